@@ -1,0 +1,32 @@
+"""A readable, checked and fast deep-learning framework in NumPy, with Keras's API."""
+
+import importlib
+from types import ModuleType
+
+from minidl import callbacks, initializers, layers, losses, metrics, models, optimizers
+from minidl.layer import Layer
+from minidl.layers import Input
+from minidl.model import Model, Sequential
+from minidl.version import __version__
+
+__all__ = [
+    "Input",
+    "Layer",
+    "Model",
+    "Sequential",
+    "__version__",
+    "callbacks",
+    "initializers",
+    "layers",
+    "losses",
+    "metrics",
+    "models",
+    "optimizers",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import the larger parts when they are first used, so that `import minidl` stays quick."""
+    if name in ("applications", "data", "gradcheck", "saving", "utils", "workflow"):
+        return importlib.import_module(f"minidl.{name}")
+    raise AttributeError(f"minidl has no {name!r}.")

@@ -1,0 +1,115 @@
+"""Getting a graph ready to run: lowered, checked, and handed to the kernels unless told not to."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from minidl import pixels
+from minidl.backprop import Arrays, Program
+from minidl.graph import Graph, differentiable
+from minidl.layer import Array, Layer, Shape
+from minidl.layers import Rescaling
+from minidl.losses import Loss
+from minidl.objective import Objective
+from minidl.optimizers import Optimizer
+
+ENGINES = ("fast", "numpy")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A program for one input shape and mode, with the objective that scores it, if any."""
+
+    program: Program
+    objective: Any
+    dtype: str
+    rescalers: dict[int, Rescaling]
+
+    def check(self, inputs: Sequence[Array]) -> None:
+        for position, rescaler in self.rescalers.items():
+            pixels.refuse_scaled_pixels(inputs[position], rescaler)
+
+    def run(self, inputs: Sequence[Array]) -> tuple[Arrays, Callable[[Arrays], Arrays]]:
+        return self.program.run([np.ascontiguousarray(one, self.dtype) for one in inputs])
+
+
+class Engine:
+    """Prepares one graph's programs, and keeps them until a layer is frozen or changed."""
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        self.graph, self.name = graph, name
+        self._layers = graph.all_layers()
+        self._settings: list[Any] = []
+        self._prepared: dict[Any, Prepared] = {}
+
+    def refresh(self) -> "Engine":
+        """Notice changes made to the layers since the last call."""
+        settings = [(one.trainable, one.dtype, vars(one).get("activation")) for one in self._layers]
+        if settings != self._settings:
+            self._settings, self._prepared = settings, {}
+        return self
+
+    @property
+    def compiled(self) -> bool:
+        """The kernels are float32; a float64 model always runs in NumPy."""
+        return self.name == "fast" and all(one.dtype == "float32" for one in self._layers)
+
+    def prepare(
+        self,
+        shapes: Sequence[Shape],
+        training: bool = False,
+        loss: Loss | None = None,
+        learning: bool = False,
+        watch: tuple[Layer, ...] = (),
+    ) -> Prepared:
+        """The program for inputs of `shapes`. One that is `learning` can go backward."""
+        any_batch = [(None, *shape[1:]) for shape in shapes]
+        key = (*any_batch, training, loss, learning, watch)
+        if (prepared := self._prepared.get(key)) is None:
+            if len(self._prepared) >= 64:  # photos of many sizes must not fill the memory
+                self._prepared = {}
+            prepared = self._prepared[key] = self._prepare(
+                any_batch, training, loss, learning, watch
+            )
+        return prepared
+
+    def _prepare(
+        self,
+        shapes: list[Shape],
+        training: bool,
+        loss: Loss | None,
+        learning: bool,
+        watch: tuple[Layer, ...],
+    ) -> Prepared:
+        program = self.graph.lower(shapes, training)
+        rescalers = pixels.input_rescalers(program)
+        objective = loss and Objective(loss, program)
+        if objective:
+            program = replace(program, watched=frozenset([objective.source]))
+        if learning:
+            program = differentiable(program, [program.made_by[layer] for layer in watch])
+        if self.compiled:
+            from minidl.fast import plan  # importing Numba takes a while
+
+            program = plan.substitute(program)
+        return Prepared(program, objective, self.graph.dtype, rescalers)
+
+    def layers_in_numpy(self) -> set[Layer]:
+        """The layers that no kernel stands in for during training."""
+        shapes = [(None, *(n or 224 for n in one.shape[1:])) for one in self.graph.inputs]
+        program = differentiable(self.graph.lower(shapes, training=True))
+        if self.compiled:
+            from minidl.fast import plan
+
+            program = plan.substitute(program)
+        return {step.layer for step in program.steps if isinstance(step.layer, Layer)}
+
+    def update_rule(self, optimizer: Optimizer) -> Callable[..., Array]:
+        """The optimizer's `update`, or the kernel that stands in for it."""
+        if not self.compiled:
+            return optimizer.update
+        from minidl.fast import plan
+
+        return plan.update_rule(optimizer)

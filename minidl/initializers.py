@@ -1,0 +1,152 @@
+"""Starting values for weights."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minidl import seeding
+from minidl.arguments import Configurable, look_up, one_of
+
+
+class Initializer(Configurable):
+    """Call one with a shape to get an array."""
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = "float32") -> np.ndarray:
+        raise NotImplementedError
+
+
+class Constant(Initializer):
+    """Every entry is `value`."""
+
+    def __init__(self, value: float = 0.0) -> None:
+        self.value = value
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = "float32") -> np.ndarray:
+        return np.full(shape, self.value, dtype)
+
+
+class Zeros(Constant):
+    """Every entry is 0."""
+
+    def __init__(self) -> None:
+        super().__init__(0.0)
+
+
+class Ones(Constant):
+    """Every entry is 1."""
+
+    def __init__(self) -> None:
+        super().__init__(1.0)
+
+
+class RandomNormal(Initializer):
+    """Entries from N(mean, stddev²), whatever the layer's size."""
+
+    def __init__(self, mean: float = 0.0, stddev: float = 0.05, seed: int | None = None) -> None:
+        self.mean, self.stddev, self.seed = mean, stddev, seed
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = "float32") -> np.ndarray:
+        return _generator(self.seed).normal(self.mean, self.stddev, shape).astype(dtype)
+
+
+class RandomUniform(Initializer):
+    """Entries from U(minval, maxval), whatever the layer's size."""
+
+    def __init__(
+        self, minval: float = -0.05, maxval: float = 0.05, seed: int | None = None
+    ) -> None:
+        self.minval, self.maxval, self.seed = minval, maxval, seed
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = "float32") -> np.ndarray:
+        return _generator(self.seed).uniform(self.minval, self.maxval, shape).astype(dtype)
+
+
+class VarianceScaling(Initializer):
+    """Entries of variance scale / fan, which keeps a signal's size from layer to layer.
+
+    For a kernel (..., inputs, outputs), fan_in is the number of values that feed one output, and
+    fan_out the number of outputs that one value feeds.
+    """
+
+    def __init__(
+        self,
+        scale: float = 1.0,
+        mode: str = "fan_in",
+        distribution: str = "truncated_normal",
+        seed: int | None = None,
+    ) -> None:
+        self.scale, self.seed = scale, seed
+        self.mode = one_of("mode", mode, "fan_in", "fan_out", "fan_avg")
+        self.distribution = one_of(
+            "distribution", distribution, "truncated_normal", "untruncated_normal", "uniform"
+        )
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = "float32") -> np.ndarray:
+        *taps, inputs, outputs = shape if len(shape) > 1 else (math.prod(shape),) * 2
+        fan = {"fan_in": inputs, "fan_out": outputs, "fan_avg": (inputs + outputs) / 2}[self.mode]
+        deviation = math.sqrt(self.scale / max(1, fan * math.prod(taps)))
+        rng = _generator(self.seed)
+        if self.distribution == "uniform":
+            unit = rng.uniform(-math.sqrt(3), math.sqrt(3), shape)
+        else:
+            unit = rng.standard_normal(shape)
+        if self.distribution == "truncated_normal":
+            flat = unit.reshape(-1)
+            far = np.flatnonzero(np.abs(flat) > 2)
+            while far.size:
+                flat[far] = rng.standard_normal(far.size)
+                far = far[np.abs(flat[far]) > 2]
+            deviation /= 0.87962566  # the deviation of a unit normal cut at ±2
+        return (unit * deviation).astype(dtype)
+
+
+class GlorotUniform(VarianceScaling):
+    """Uniform, with variance 2 / (fan_in + fan_out). The default for kernels."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        super().__init__(1.0, "fan_avg", "uniform", seed)
+
+
+class GlorotNormal(VarianceScaling):
+    """A truncated normal, with variance 2 / (fan_in + fan_out)."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        super().__init__(1.0, "fan_avg", "truncated_normal", seed)
+
+
+class HeUniform(VarianceScaling):
+    """Uniform, with variance 2 / fan_in: the 2 makes up for the half that ReLU drops."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        super().__init__(2.0, "fan_in", "uniform", seed)
+
+
+class HeNormal(VarianceScaling):
+    """A truncated normal, with variance 2 / fan_in."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        super().__init__(2.0, "fan_in", "truncated_normal", seed)
+
+
+def _generator(seed: int | None) -> np.random.Generator:
+    return np.random.default_rng(seeding.new_seed(seed))
+
+
+def get(identifier: str | Initializer) -> Initializer:
+    """The initializer that a name stands for."""
+    return look_up(
+        identifier,
+        Initializer,
+        {
+            "zeros": Zeros,
+            "ones": Ones,
+            "random_normal": RandomNormal,
+            "random_uniform": RandomUniform,
+            "variance_scaling": VarianceScaling,
+            "glorot_uniform": GlorotUniform,
+            "glorot_normal": GlorotNormal,
+            "he_uniform": HeUniform,
+            "he_normal": HeNormal,
+        },
+    )

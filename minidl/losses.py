@@ -1,0 +1,160 @@
+"""Losses. `forward` gives one loss for each sample, and the way back to the model's output."""
+
+from typing import Any
+
+import numpy as np
+
+from minidl import labels
+from minidl.arguments import Configurable, look_up, refuse_unsupported, snake_case
+from minidl.layer import Array, Backward
+from minidl.layers.activations import sigmoid
+
+EPSILON = 1e-7  # probabilities are kept this far from 0 and 1, where the logarithm is infinite
+
+
+class Loss(Configurable):
+    """Subclass this and write `forward`."""
+
+    def __init__(self, name: str | None = None, **options: Any) -> None:
+        refuse_unsupported(type(self).__name__, options)
+        self.name = name or snake_case(type(self).__name__)
+
+    def targets(self, y_true: Array, y_pred: Array) -> Array:
+        """Check the labels against the outputs, and put them in the form that `forward` takes."""
+        return labels.like(y_true, y_pred)
+
+    def forward(self, y_true: Array, y_pred: Array) -> tuple[Array, Backward]:
+        """Return the losses (batch,), and a function from their gradient to that of `y_pred`."""
+        raise NotImplementedError
+
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+        """The mean loss of a batch."""
+        outputs = np.asarray(y_pred)
+        outputs = outputs if outputs.dtype.kind == "f" else outputs.astype(float)
+        losses, _ = self.forward(self.targets(np.asarray(y_true), outputs), outputs)
+        return float(np.mean(losses if sample_weight is None else losses * np.ravel(sample_weight)))
+
+
+def per_sample(terms: Array, slopes: Array) -> tuple[Array, Backward]:
+    """Average each sample's terms. `slopes` holds their derivatives by the model's output."""
+    count = terms.size // len(terms)
+
+    def backward(dlosses: Array) -> Array:
+        return slopes * (dlosses / count).reshape(-1, *[1] * (slopes.ndim - 1))
+
+    return terms.reshape(-1, count).sum(axis=1) / count, backward
+
+
+class MeanSquaredError(Loss):
+    """L = mean((y_pred − y_true)²)."""
+
+    def forward(self, y_true: Array, y_pred: Array) -> tuple[Array, Backward]:
+        error = y_pred - y_true
+        return per_sample(error**2, 2 * error)
+
+
+class Crossentropy(Loss):
+    """L = −log(the probability given to the truth).
+
+    Logits are the scores before the final `activation`. From them the loss cannot overflow, and
+    its gradient is simply p − y, so a model that ends in that activation is trained from them.
+    """
+
+    activation: str
+
+    def __init__(
+        self, from_logits: bool = False, label_smoothing: float = 0.0, **options: Any
+    ) -> None:
+        super().__init__(**options)
+        if not 0 <= label_smoothing <= 1:
+            raise ValueError(f"label_smoothing must be between 0 and 1; got {label_smoothing}.")
+        self.from_logits, self.label_smoothing = from_logits, float(label_smoothing)
+
+    def _smooth(self, y: Array, classes: int) -> Array:
+        share = self.label_smoothing
+        return y * (1 - share) + share / classes if share else y
+
+    def forward(self, y_true: Array, y_pred: Array) -> tuple[Array, Backward]:
+        return (self.of_logits if self.from_logits else self.of_probabilities)(y_true, y_pred)
+
+    def of_logits(self, y: Array, z: Array) -> tuple[Array, Backward]:
+        raise NotImplementedError
+
+    def of_probabilities(self, y: Array, p: Array) -> tuple[Array, Backward]:
+        raise NotImplementedError
+
+
+class BinaryCrossentropy(Crossentropy):
+    """L = −y·log p − (1 − y)·log(1 − p), for labels 0 and 1 and p = sigmoid(z)."""
+
+    activation = "sigmoid"
+
+    def targets(self, y_true: Array, y_pred: Array) -> Array:
+        return self._smooth(labels.binary(y_true, y_pred), 2)
+
+    def of_logits(self, y: Array, z: Array) -> tuple[Array, Backward]:
+        p, _ = sigmoid(z)
+        return per_sample(np.maximum(z, 0) - z * y + np.log1p(np.exp(-np.abs(z))), p - y)
+
+    def of_probabilities(self, y: Array, p: Array) -> tuple[Array, Backward]:
+        q = np.clip(p, EPSILON, 1 - EPSILON)
+        terms = -y * np.log(q) - (1 - y) * np.log(1 - q)
+        return per_sample(terms, (q - y) / (q * (1 - q)) * (p == q))
+
+
+class CategoricalCrossentropy(Crossentropy):
+    """L = −Σₖ yₖ·log pₖ, for one-hot labels (batch, classes) and p = softmax(z)."""
+
+    activation = "softmax"
+
+    def targets(self, y_true: Array, y_pred: Array) -> Array:
+        return self._smooth(labels.one_hot(y_true, y_pred), y_pred.shape[-1])
+
+    def of_logits(self, y: Array, z: Array) -> tuple[Array, Backward]:
+        shifted = z - z.max(axis=-1, keepdims=True)
+        log_p = shifted - np.log(_total(np.exp(shifted)))
+        return per_sample(-_total(y * log_p), np.exp(log_p) * _total(y) - y)
+
+    def of_probabilities(self, y: Array, p: Array) -> tuple[Array, Backward]:
+        share = p / _total(p)
+        q = np.clip(share, EPSILON, 1 - EPSILON)
+        dshare = -y / q * (share == q)
+        return per_sample(-_total(y * np.log(q)), (dshare - _total(dshare * share)) / _total(p))
+
+
+class SparseCategoricalCrossentropy(CategoricalCrossentropy):
+    """L = −log p[label], for whole-number labels (batch,) from 0 to classes − 1."""
+
+    def __init__(self, from_logits: bool = False, name: str | None = None, **options: Any) -> None:
+        super().__init__(from_logits, 0.0, name=name, **options)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"from_logits": self.from_logits, "name": self.name}
+
+    def targets(self, y_true: Array, y_pred: Array) -> Array:
+        classes = np.arange(y_pred.shape[-1])
+        return (labels.indices(y_true, y_pred)[..., None] == classes).astype(y_pred.dtype)
+
+    def of_probabilities(self, y: Array, p: Array) -> tuple[Array, Backward]:
+        q = np.clip(p, EPSILON, 1 - EPSILON)  # as in Keras, this one clips before it normalises
+        terms = np.log(_total(q)) - _total(y * np.log(q))
+        return per_sample(terms, (1 / _total(q) - y / q) * (p == q))
+
+
+def _total(x: Array) -> Array:
+    return x.sum(axis=-1, keepdims=True)
+
+
+def get(identifier: str | Loss) -> Loss:
+    """The loss that a name stands for."""
+    return look_up(
+        identifier,
+        Loss,
+        {
+            "binary_crossentropy": BinaryCrossentropy,
+            "categorical_crossentropy": CategoricalCrossentropy,
+            "sparse_categorical_crossentropy": SparseCategoricalCrossentropy,
+            "mean_squared_error": MeanSquaredError,
+            "mse": MeanSquaredError,
+        },
+    )

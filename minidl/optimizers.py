@@ -1,0 +1,163 @@
+"""Optimizers: how a gradient becomes a change of weights."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from minidl.arguments import Configurable, look_up, refuse_unsupported
+from minidl.layer import Array, Weight
+
+
+class Optimizer(Configurable):
+    """Subclass this and write `update`; `slot_count` arrays of zeros are kept for each weight."""
+
+    slot_count = 0
+
+    def __init__(
+        self,
+        learning_rate: float,
+        weight_decay: float | None = None,
+        clipnorm: float | None = None,
+        clipvalue: float | None = None,
+        global_clipnorm: float | None = None,
+        name: str | None = None,
+        **options: Any,
+    ) -> None:
+        refuse_unsupported(type(self).__name__, options)
+        if not isinstance(learning_rate, Real) or not 0 <= float(learning_rate) < math.inf:
+            raise ValueError(
+                f"learning_rate must be a number, 0 or more; got {learning_rate!r}. To change it "
+                "during training, use callbacks.LearningRateScheduler."
+            )
+        limits = [limit for limit in (clipnorm, clipvalue, global_clipnorm) if limit is not None]
+        if len(limits) > 1 or any(limit <= 0 for limit in limits):
+            raise ValueError("Set at most one of clipnorm, clipvalue and global_clipnorm, above 0.")
+        self.learning_rate, self.weight_decay = float(learning_rate), weight_decay
+        self.clipnorm, self.clipvalue, self.global_clipnorm = clipnorm, clipvalue, global_clipnorm
+        self.name = name or type(self).__name__.lower()
+        self.iterations = 0
+        self.state: dict[Weight, list[Array]] = {}
+        self._undecayed: tuple[list[Weight], list[str]] = ([], [])
+
+    def update(self, w: Array, g: Array, *slots: Array) -> Array:
+        """Return the new value of w, and change the slots in place."""
+        raise NotImplementedError
+
+    def slots(self, weight: Weight) -> list[Array]:
+        """The arrays kept for `weight` from step to step."""
+        if weight not in self.state:
+            self.state[weight] = [np.zeros_like(weight.value) for _ in range(self.slot_count)]
+        return self.state[weight]
+
+    def step(self, weights: Sequence[Weight], update: Callable[..., Array] | None = None) -> None:
+        """Clip, decay and update each weight by its `grad`, then clear that for the next step."""
+        self.iterations += 1
+        self._clip([weight.grad for weight in weights])
+        for weight in weights:
+            w = weight.value
+            if self.weight_decay and self._decays(weight):
+                w = w - w * float(self.learning_rate * self.weight_decay)
+            weight.value = (update or self.update)(w, weight.grad, *self.slots(weight))
+            weight.grad.fill(0)
+
+    def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Weight]]) -> None:
+        """Take one step with gradients from elsewhere."""
+        pairs = list(grads_and_vars)
+        for gradient, weight in pairs:
+            weight.grad[...] = np.reshape(gradient, weight.shape)
+        self.step([weight for _, weight in pairs])
+
+    def exclude_from_weight_decay(
+        self, var_list: Sequence[Weight] = (), var_names: Sequence[str] = ()
+    ) -> None:
+        """Spare these weights, and those whose name matches a pattern such as "bias"."""
+        self._undecayed = (list(var_list), list(var_names))
+
+    def _decays(self, weight: Weight) -> bool:
+        spared, patterns = self._undecayed
+        return weight not in spared and not any(re.search(p, weight.name) for p in patterns)
+
+    def _clip(self, gradients: list[Array]) -> None:
+        if self.clipvalue:
+            for g in gradients:
+                np.clip(g, -self.clipvalue, self.clipvalue, out=g)
+        if limit := self.clipnorm or self.global_clipnorm:
+            norms = [math.sqrt(np.square(g, dtype=float).sum()) for g in gradients]
+            together = math.hypot(*norms)
+            for g, norm in zip(gradients, norms, strict=True):
+                g *= limit / max(norm if self.clipnorm else together, limit)
+
+
+class SGD(Optimizer):
+    """u = momentum·u − rate·g, then w += u. Nesterov looks ahead: w += momentum·u − rate·g."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.01,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(learning_rate, **options)
+        if not 0 <= momentum <= 1:
+            raise ValueError(f"momentum must be between 0 and 1; got {momentum}.")
+        self.momentum, self.nesterov = float(momentum), nesterov
+        self.slot_count = 1 if momentum else 0
+
+    def update(self, w: Array, g: Array, *slots: Array) -> Array:
+        descent = -float(self.learning_rate) * g
+        if not slots:
+            return w + descent
+        (velocity,) = slots
+        velocity[...] = self.momentum * velocity + descent
+        return w + (self.momentum * velocity + descent if self.nesterov else velocity)
+
+
+class Adam(Optimizer):
+    """w −= rate · m / (√v + ε), where m and v are moving averages of g and g².
+
+    Both start at zero, so at step t the rate is corrected by √(1 − β₂ᵗ) / (1 − β₁ᵗ).
+    """
+
+    slot_count = 2
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-7,
+        **options: Any,
+    ) -> None:
+        super().__init__(learning_rate, **options)
+        if not (0 <= beta_1 < 1 and 0 <= beta_2 < 1):
+            raise ValueError(f"The betas must be at least 0 and below 1; got {beta_1}, {beta_2}.")
+        self.beta_1, self.beta_2, self.epsilon = float(beta_1), float(beta_2), float(epsilon)
+
+    def corrected_rate(self) -> float:
+        t = self.iterations
+        return float(self.learning_rate) * math.sqrt(1 - self.beta_2**t) / (1 - self.beta_1**t)
+
+    def update(self, w: Array, g: Array, *slots: Array) -> Array:
+        m, v = slots
+        m += (g - m) * (1 - self.beta_1)
+        v += (g * g - v) * (1 - self.beta_2)
+        return w - self.corrected_rate() * m / (np.sqrt(v) + self.epsilon)
+
+
+class AdamW(Adam):
+    """Adam, after shrinking each weight: w −= rate · weight_decay · w."""
+
+    def __init__(
+        self, learning_rate: float = 0.001, weight_decay: float = 0.004, **options: Any
+    ) -> None:
+        super().__init__(learning_rate, weight_decay=weight_decay, **options)
+
+
+def get(identifier: str | Optimizer) -> Optimizer:
+    """The optimizer that a name stands for."""
+    return look_up(identifier, Optimizer, {"sgd": SGD, "adam": Adam, "adamw": AdamW})
