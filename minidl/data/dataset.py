@@ -1,0 +1,217 @@
+"""Batches of images and labels, with the methods of `tf.data.Dataset` that image tutorials call."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from minidl import seeding
+
+AUTOTUNE = -1
+
+Arrays = tuple[np.ndarray, ...]
+
+
+class Tensor(np.ndarray):
+    """An array that answers `.numpy()`, as do its rows and numbers, for Keras scripts."""
+
+    def numpy(self) -> Any:
+        return np.asarray(self)[()]
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(super().__getitem__(key)).view(Tensor)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()] if return_scalar else array.view(Tensor)
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self.item())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """A view of `images[rows]` and `labels[rows]`. Methods return new views; none copies.
+
+    Iteration, `file_paths`, `predict` and `evaluate` all follow `rows`, so predictions and labels
+    cannot fall out of step. Only `fit` asks for an epoch's order, which depends on (seed, epoch).
+    """
+
+    images: np.ndarray
+    labels: np.ndarray | None
+    rows: np.ndarray
+    batch_size: int | None = None
+    seed: int | None = None  # None: every epoch has the order of `rows`
+    label_mode: str | None = "int"
+    class_names: list[str] | None = None
+    paths: Sequence[str] | None = None
+    preprocessing: dict[str, str] = field(default_factory=dict)  # arguments of `read_image`
+    sample_maps: tuple[Callable[..., Any], ...] = ()
+    batch_maps: tuple[Callable[..., Any], ...] = ()
+
+    @classmethod
+    def from_tensor_slices(cls, tensors: Any) -> "Dataset":
+        """The samples of an array `x`, or of a tuple `(x, y)`. Call `batch` before training."""
+        arrays = _arrays(tensors)
+        if len(arrays) not in (1, 2) or len({a.shape[:1] for a in arrays} - {()}) != 1:
+            raise ValueError(
+                "from_tensor_slices takes x or (x, y) with one row for each sample; got shapes "
+                f"{[array.shape for array in arrays]}."
+            )
+        return cls(arrays[0], arrays[1] if len(arrays) == 2 else None, np.arange(len(arrays[0])))
+
+    @property
+    def file_paths(self) -> list[str] | None:
+        """The file of each sample, in the order of iteration."""
+        return None if self.paths is None else [self.paths[row] for row in self.rows]
+
+    def __len__(self) -> int:
+        return -(-len(self.rows) // (self.batch_size or 1))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Dataset of {len(self.rows)} samples of shape {self.images.shape[1:]}, "
+            f"batch_size={self.batch_size}, class_names={self.class_names}>"
+        )
+
+    def __iter__(self) -> Iterator[Any]:
+        """Yield (x, y), or x without labels. Images are float32 in 0-255, as in Keras."""
+        for arrays in self._elements(None, as_float=True):
+            yield _unpacked(tuple(array.view(Tensor) for array in arrays))
+
+    def as_numpy_iterator(self) -> Iterator[Any]:
+        """Iterate, yielding plain arrays."""
+        return map(_unpacked, self._elements(None, as_float=True))
+
+    def batches(self, epoch: int | None = None) -> Iterator[Any]:
+        """The batches of a training epoch, or of the fixed order. Unmapped images stay uint8."""
+        if self.batch_size is None:
+            raise ValueError("This dataset yields single samples. Call .batch(32) on it first.")
+        return map(_unpacked, self._elements(epoch, as_float=False))
+
+    def _elements(self, epoch: int | None, as_float: bool) -> Iterator[Arrays]:
+        rows = self.rows
+        if epoch is not None and self.seed is not None:
+            rows = np.random.default_rng([self.seed, 1, epoch]).permutation(rows)
+        step = self.batch_size or 1
+        for index in range(len(self)):
+            chosen = rows[index * step : (index + 1) * step]
+            if epoch is None:
+                arrays = self._batch(chosen, as_float)
+            else:
+                with seeding.moment(epoch, index):
+                    arrays = self._batch(chosen, as_float)
+            yield arrays if self.batch_size else tuple(array[0, ...] for array in arrays)
+
+    def _batch(self, rows: np.ndarray, as_float: bool) -> Arrays:
+        x = self.images[rows]
+        if x.dtype == np.uint8 and (as_float or self.sample_maps or self.batch_maps):
+            x = x.astype(np.float32)
+        arrays = (x,) if self.labels is None else (x, self._encoded(self.labels[rows]))
+        for function in self.sample_maps:
+            samples = [_arrays(function(*sample)) for sample in zip(*arrays, strict=True)]
+            arrays = tuple(map(np.stack, zip(*samples, strict=True)))
+        for function in self.batch_maps:
+            arrays = _arrays(function(*arrays))
+        return arrays
+
+    def _encoded(self, labels: np.ndarray) -> np.ndarray:
+        if self.label_mode == "binary":
+            return labels.astype(np.float32)[:, None]
+        if self.label_mode == "categorical":
+            return (labels[:, None] == np.arange(len(self.class_names or ()))).astype(np.float32)
+        return labels
+
+    def with_class_names(self, names: Sequence[str]) -> "Dataset":
+        """The same samples, labelled by each class's place in `names`, a model's classes."""
+        if self.labels is None or self.class_names is None:
+            return self
+        names = list(names)
+        present = [self.class_names[label] for label in np.unique(self.labels[self.rows])]
+        if unknown := [name for name in present if name not in names]:
+            raise ValueError(
+                f"This data has the class {', '.join(map(repr, unknown))}, which training lacks; "
+                f"the model's classes are {', '.join(map(repr, names))}. Check the folder's "
+                "spelling, or train on that class too."
+            )
+        if self.label_mode == "binary" and len(names) != 2:
+            raise ValueError(
+                f'label_mode="binary" cannot express the {len(names)} classes {names}. '
+                'Use label_mode="int".'
+            )
+        places = [names.index(name) if name in names else -1 for name in self.class_names]
+        return replace(self, labels=np.array(places, np.int32)[self.labels], class_names=names)
+
+    def map(
+        self,
+        map_func: Callable[..., Any],
+        num_parallel_calls: int | None = None,
+        deterministic: bool | None = None,
+    ) -> "Dataset":
+        """Pass each element through `map_func(x, y)`, on every pass and always in order."""
+        if self.batch_size is None:
+            return replace(self, sample_maps=(*self.sample_maps, map_func))
+        return replace(self, batch_maps=(*self.batch_maps, map_func))
+
+    def take(self, count: int) -> "Dataset":
+        """The first `count` elements (-1: all). They are the same samples in every epoch."""
+        return replace(self, rows=self.rows[: self._samples_in(count)])
+
+    def skip(self, count: int) -> "Dataset":
+        """The samples that `take(count)` leaves, so that the two never overlap."""
+        return replace(self, rows=self.rows[self._samples_in(count) :])
+
+    def _samples_in(self, count: int) -> int:
+        return len(self.rows) if count < 0 else int(count) * (self.batch_size or 1)
+
+    def shuffle(
+        self, buffer_size: int = -1, seed: int | None = None, reshuffle_each_iteration: bool = True
+    ) -> "Dataset":
+        """Shuffle all samples now, and again for each training epoch: whatever the buffer size."""
+        seed = seeding.new_seed(seed)
+        rows = np.random.default_rng([seed, 0]).permutation(self.rows)
+        return replace(self, rows=rows, seed=seed if reshuffle_each_iteration else self.seed)
+
+    def batch(self, batch_size: int, drop_remainder: bool = False) -> "Dataset":
+        """Gather single samples into batches."""
+        if self.batch_size is not None:
+            raise ValueError(
+                f"This dataset already has batches of {self.batch_size}. Call .unbatch() first."
+            )
+        if not isinstance(batch_size, int | np.integer) or batch_size < 1:
+            raise ValueError(f"batch_size must be a whole number from 1 up, not {batch_size!r}.")
+        spare = len(self.rows) % batch_size if drop_remainder else 0
+        return replace(self, rows=self.rows[: len(self.rows) - spare], batch_size=int(batch_size))
+
+    def unbatch(self) -> "Dataset":
+        """Yield single samples. A function that was mapped over batches now sees batches of one."""
+        maps = itertools.chain(self.sample_maps, map(_on_one_sample, self.batch_maps))
+        return replace(self, batch_size=None, sample_maps=tuple(maps), batch_maps=())
+
+    def cache(self) -> "Dataset":
+        """The dataset itself: its images were decoded once, when it was made."""
+        return self
+
+    def prefetch(self, buffer_size: int = AUTOTUNE) -> "Dataset":
+        """The dataset itself: a batch is one copy away, so there is nothing to wait for."""
+        return self
+
+    def cardinality(self) -> Tensor:
+        """`len(dataset)`."""
+        return np.array(len(self)).view(Tensor)
+
+
+def _arrays(element: Any) -> Arrays:
+    return tuple(map(np.asarray, element if isinstance(element, tuple) else (element,)))
+
+
+def _unpacked(arrays: Arrays) -> Any:
+    return arrays[0] if len(arrays) == 1 else arrays
+
+
+def _on_one_sample(function: Callable[..., Any]) -> Callable[..., Arrays]:
+    def apply(*sample: np.ndarray) -> Arrays:
+        return tuple(array[0] for array in _arrays(function(*(part[None] for part in sample))))
+
+    return apply

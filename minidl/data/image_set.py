@@ -1,0 +1,133 @@
+"""Labelled images in memory, and the way from class folders to them and back."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from minidl.data.dataset import Dataset
+from minidl.data.folders import scan_folder
+from minidl.data.images import Size
+from minidl.data.loading import for_each_file, read_images
+from minidl.data.splits import SPLITS, complete_splits, original_name, shared_sources
+from minidl.files import PathLike, writable_folder
+
+_MANIFEST = ".minidl-files.json"
+_SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+@dataclass(frozen=True, eq=False)
+class ImageSet:
+    """uint8 `images` (N, height, width, 3), with a label, a split and a name for each.
+
+    `remarks` says, in sentences, what was left out or looks wrong.
+    """
+
+    images: np.ndarray = field(repr=False)
+    labels: np.ndarray = field(repr=False)
+    class_names: list[str]
+    splits: np.ndarray = field(repr=False)
+    names: list[str] = field(repr=False)
+    remarks: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_folder(
+        cls,
+        source: PathLike,
+        size: Size,
+        *,
+        class_names: Sequence[str] | None = None,
+        group_by: str | None = None,
+        seed: int = 0,
+    ) -> "ImageSet":
+        """Read class folders. Given splits are kept unless `group_by` asks for new ones."""
+        folder = scan_folder(source, class_names)
+        loaded = read_images(folder.paths, size)
+        folder = folder.subset(loaded.kept)
+        remarks = folder.remarks + [f"Left out {p}: {why}." for p, why in loaded.unreadable.items()]
+        groups = folder.groups(group_by) if group_by else list(map(original_name, folder.paths))
+        if not group_by:  # classes often number their files alike: cats/1.jpg, dogs/1.jpg
+            groups = [f"{label}/{name}" for label, name in zip(folder.labels, groups, strict=True)]
+        given = None if group_by else folder.splits
+        splits = complete_splits(given, folder.labels, groups, seed, folder.class_names)
+        if not group_by:
+            remarks += shared_sources(folder.paths, splits)
+        names = [path.stem for path in folder.paths]
+        return cls(loaded.images, folder.labels, folder.class_names, splits, names, remarks)
+
+    def arrays(self, split: str) -> tuple[np.ndarray, np.ndarray]:
+        """Copies of the images and labels of "train", "validation" or "test"."""
+        rows = self.splits == split
+        return self.images[rows], self.labels[rows]
+
+    def dataset(self, split: str, batch_size: int = 32) -> Dataset:
+        """A split in batches, without a copy. Only "train" is shuffled."""
+        rows = np.flatnonzero(self.splits == split)
+        dataset = Dataset(self.images, self.labels, rows, class_names=self.class_names)
+        return (dataset.shuffle() if split == "train" else dataset).batch(batch_size)
+
+    def counts(self) -> dict[str, list[int]]:
+        """For each split that has images, the number in each class."""
+        return {
+            split: np.bincount(labels, minlength=len(self.class_names)).tolist()
+            for split in SPLITS
+            if len(labels := self.labels[self.splits == split])
+        }
+
+    def write(self, folder: PathLike) -> Path:
+        """Write `folder/split/class/name.png`, in place of an earlier set and of nothing else."""
+        from PIL import Image
+
+        target = Path(folder).resolve()
+        check_replaceable(target)
+        fresh = writable_folder(target.parent) / f".{target.name}.{secrets.token_hex(4)}"
+        files = [
+            Path(split, self.class_names[label], f"{name}.png")
+            for split, label, name in zip(self.splits, self.labels, self.names, strict=True)
+        ]
+
+        def save(index: int) -> None:
+            with (fresh / files[index]).open("xb") as file:
+                Image.fromarray(self.images[index]).save(file, "PNG", compress_level=1)
+
+        stale = fresh.with_name(f"{fresh.name}.stale")
+        try:
+            for parent in {file.parent for file in files}:
+                (fresh / parent).mkdir(parents=True)
+            for file, reason in for_each_file(save, files, "Writing images")[1].items():
+                raise OSError(f"Cannot write {target / file}: {reason}.")
+            listing = json.dumps([file.as_posix() for file in files])
+            (fresh / _MANIFEST).write_text(listing, encoding="utf-8")
+            if target.exists():
+                target.rename(stale)
+            fresh.rename(target)
+        finally:
+            shutil.rmtree(fresh, ignore_errors=True)
+        shutil.rmtree(stale, ignore_errors=True)
+        return Path(folder)
+
+
+def check_replaceable(folder: PathLike) -> None:
+    """Refuse a folder that holds anything but the files that `ImageSet.write` put there."""
+    target = Path(folder).resolve()
+    if target.is_file() or target == Path.cwd():
+        raise FileExistsError(f"{folder} cannot be replaced by images. Name a new folder.")
+    manifest = target / _MANIFEST
+    ours = set(json.loads(manifest.read_bytes())) if manifest.is_file() else set()
+    written = manifest.stat().st_mtime if ours else 0
+    for path in target.rglob("*"):
+        if (
+            (path.is_dir() and not path.is_symlink())
+            or path == manifest
+            or path.name in _SYSTEM_FILES
+        ):
+            continue
+        if path.relative_to(target).as_posix() not in ours or path.stat().st_mtime > written + 2:
+            raise FileExistsError(
+                f"{folder} holds {path.relative_to(target)}, which was added or changed since "
+                "minidl wrote there and would be lost. Name a new or empty folder."
+            )

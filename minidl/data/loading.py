@@ -1,0 +1,134 @@
+"""Decoding many files at once, on all cores, into one uint8 array in memory or on disk."""
+
+import math
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from minidl.data.images import (
+    CHANNELS,
+    Size,
+    UnreadableImage,
+    check_choice,
+    height_and_width,
+    read_picture,
+)
+from minidl.files import PathLike, writable_folder
+from minidl.terminal import console, note
+
+MEMORY_BUDGET = 512 * 2**20  # bytes; a larger array of images is backed by a file
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class LoadedImages:
+    """`images[i]` was read from `paths[kept[i]]`; `unreadable` gives each other path's reason."""
+
+    images: np.ndarray
+    kept: np.ndarray
+    unreadable: dict[Path, str]
+
+
+def read_images(
+    paths: Sequence[PathLike], size: Size, *, color_mode: str = "rgb", **options: str
+) -> LoadedImages:
+    """`read_image` for every path, as one array of shape (readable files, height, width, channels).
+
+    Unreadable files are left out and returned with their reasons, for `report_unreadable`.
+    """
+    check_choice("color_mode", color_mode, list(CHANNELS))
+    images = empty_images((len(paths), *height_and_width(size), CHANNELS[color_mode]))
+
+    def read(index: int) -> None:
+        picture = read_picture(paths[index], size, color_mode=color_mode, **options)
+        images[index] = np.asarray(picture).reshape(images.shape[1:])
+
+    done, unreadable = for_each_file(read, paths, "Reading images")
+    kept = np.array(list(done), dtype=np.intp)
+    for row in np.flatnonzero(kept != np.arange(len(kept))):  # close the gaps, without a copy
+        images[row] = images[kept[row]]
+    return LoadedImages(images[: len(kept)], kept, unreadable)
+
+
+def for_each_file(
+    work: Callable[[int], T], paths: Sequence[PathLike], title: str
+) -> tuple[dict[int, T], dict[Path, str]]:
+    """Run `work(index)` for each path on all cores. Return results, and unreadable files.
+
+    Both are in the order of `paths`. Threads are enough, since Pillow decodes without the GIL.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    results: dict[int, T] = {}
+    reasons: dict[int, str] = {}
+
+    def run(indices: range) -> None:
+        for index in indices:
+            try:
+                results[index] = work(index)
+            except UnreadableImage as error:
+                reasons[index] = error.reason
+            except OSError as error:
+                reasons[index] = error.strerror or str(error)
+
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    step = min(32, len(paths) // (16 * cores) + 1)
+    chunks = [range(len(paths))[start : start + step] for start in range(0, len(paths), step)]
+    pool = ThreadPoolExecutor(cores)
+    try:
+        list(_with_progress(pool.map(run, chunks), len(chunks), title))
+    finally:
+        pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the whole folder
+    return dict(sorted(results.items())), {Path(paths[i]): reasons[i] for i in sorted(reasons)}
+
+
+def report_unreadable(unreadable: Mapping[Path, str]) -> None:
+    """List every unreadable file with its reason, on stderr."""
+    if unreadable:
+        note(f"Left out {len(unreadable)} unreadable file(s); nothing was deleted:")
+    for path, reason in unreadable.items():
+        note(f"  {path}: {reason}")
+
+
+def empty_images(shape: tuple[int, ...]) -> np.ndarray:
+    """An unfilled uint8 array. Past `MEMORY_BUDGET` it maps a file that goes when the array does.
+
+    The operating system then keeps in memory as much of it as fits.
+    """
+    size = math.prod(shape)
+    if size <= MEMORY_BUDGET:
+        return np.empty(shape, np.uint8)
+    folder = _disk_folder()
+    if size > (free := shutil.disk_usage(folder).free):
+        raise OSError(
+            f"{shape[0]:,} images of {shape[1]}x{shape[2]} pixels need {size / 1e9:.1f} GB, and "
+            f"{folder} has {free / 1e9:.1f} GB free. Free some space, or use a smaller image size."
+        )
+    with tempfile.TemporaryFile(dir=folder) as file:
+        return np.asarray(np.memmap(file, np.uint8, "w+", shape=shape))
+
+
+def _disk_folder() -> Path:
+    """The user's cache folder if it takes files: on many systems the temporary one is in memory."""
+    import platformdirs
+
+    try:
+        return writable_folder(platformdirs.user_cache_dir("minidl"))
+    except OSError:
+        return Path(tempfile.gettempdir())
+
+
+def _with_progress(steps: Iterable[T], total: int, title: str) -> Iterable[T]:
+    if not sys.stderr.isatty():
+        return steps
+    from rich.progress import track
+
+    return track(steps, title, total, console=console(stderr=True), transient=True)

@@ -1,0 +1,102 @@
+"""Taking a zip wherever a folder is taken, without letting it write outside one scratch folder."""
+
+import atexit
+import shutil
+import tempfile
+import zipfile
+import zlib
+from functools import cache
+from pathlib import Path, PureWindowsPath
+
+from minidl.files import PathLike
+
+MAX_ENTRIES = 500_000
+MAX_UNPACKED_BYTES = 100 * 10**9
+MAX_RATIO = 100  # photos hardly shrink in a zip
+_SMALL_BYTES = 200 * 10**6  # a zip that unpacks to less than this may have any ratio
+_INDEX_BYTES_PER_ENTRY = 300
+_UTF8_FLAG, _PASSWORD_FLAG = 0x800, 0x1
+
+
+def as_folder(source: PathLike) -> Path:
+    """`source` if it is a folder. A zip is unpacked, once, into a folder that goes at exit."""
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return path
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist. Give a folder of images, or a zip of one.")
+    if not zipfile.is_zipfile(path):
+        raise ValueError(
+            f"{path} is neither a folder nor a whole zip. Download a damaged zip again, or unpack "
+            "another kind of archive and give its folder."
+        )
+    status = path.stat()
+    return _unpacked(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _unpacked(path: Path, size: int, modified: int) -> Path:
+    """`modified` is part of the cache's key, so that a zip that has changed is unpacked again."""
+    folder = Path(tempfile.mkdtemp(prefix="minidl-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    try:
+        _check_entries(path)
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+            _check_size(path, size, members, folder)
+            targets = [folder / _member_path(path, member) for member in members]
+            for member, target in zip(members, targets, strict=True):
+                if member.filename.endswith(("/", "\\")):
+                    target.mkdir(parents=True, exist_ok=True)
+                    continue
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with archive.open(member) as packed, target.open("wb") as unpacked:
+                    shutil.copyfileobj(packed, unpacked)  # a link becomes a plain file
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise ValueError(f"{path} is damaged ({error}). Download or zip it again.") from error
+    return folder
+
+
+def _check_entries(path: Path) -> None:
+    # Opening a zip parses its whole index, so the count comes from the end record alone. That
+    # count can lie; the size of the index, which is what gets parsed, cannot.
+    with path.open("rb") as file:
+        entries, index_bytes = zipfile._EndRecData(file)[4:6]  # type: ignore[attr-defined]
+    if entries > MAX_ENTRIES or index_bytes > (entries + 10_000) * _INDEX_BYTES_PER_ENTRY:
+        raise ValueError(
+            f"{path} lists {entries:,} entries in {index_bytes:,} bytes; the limit is "
+            f"{MAX_ENTRIES:,} entries. If you trust it, unpack it and give the folder."
+        )
+
+
+def _check_size(path: Path, size: int, members: list[zipfile.ZipInfo], folder: Path) -> None:
+    """`zipfile` never gives more of a member than its stated size, so the sum can be trusted."""
+    total = sum(member.file_size for member in members)
+    if total > min(MAX_UNPACKED_BYTES, max(_SMALL_BYTES, MAX_RATIO * size)):
+        raise ValueError(
+            f"{path} would unpack to {total:,} bytes; the limit is {MAX_RATIO} times its own size "
+            f"and {MAX_UNPACKED_BYTES // 10**9} GB. If you trust it, unpack it and give the folder."
+        )
+    if total > (free := shutil.disk_usage(folder).free):
+        raise OSError(
+            f"{path} unpacks to {total / 1e9:.1f} GB, and {folder.parent} has {free / 1e9:.1f} GB "
+            "free. Unpack it elsewhere and give the folder."
+        )
+
+
+def _member_path(path: Path, member: zipfile.ZipInfo) -> Path:
+    """Where a member goes, relative to the folder; refuse one that cannot be unpacked safely."""
+    name = member.filename
+    if not member.flag_bits & _UTF8_FLAG:  # macOS writes UTF-8 names without saying so
+        utf8 = name.encode("cp437", "replace").decode("utf-8", "replace")
+        name = name if "\ufffd" in utf8 else utf8
+    inner = PureWindowsPath(name)  # reads both kinds of slash, and drive letters
+    if inner.anchor or any(part == ".." or Path(part).drive for part in inner.parts):
+        raise ValueError(f"{path} holds {name!r}, which points outside it. Zip the folder again.")
+    plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    if member.flag_bits & _PASSWORD_FLAG or not plain:
+        raise ValueError(
+            f"{path} holds {name!r} behind a password or an unusual compression. "
+            "Unpack it yourself and give the folder."
+        )
+    return Path(*inner.parts)
