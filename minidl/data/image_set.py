@@ -12,7 +12,7 @@ import numpy as np
 from minidl.data.dataset import Dataset
 from minidl.data.folders import scan_folder
 from minidl.data.images import Size
-from minidl.data.loading import for_each_file, read_images
+from minidl.data.loading import for_each_file, read_images, unreadable_remarks
 from minidl.data.splits import SPLITS, complete_splits, original_name, shared_sources
 from minidl.files import PathLike, writable_folder
 
@@ -48,7 +48,7 @@ class ImageSet:
         folder = scan_folder(source, class_names)
         loaded = read_images(folder.paths, size)
         folder = folder.subset(loaded.kept)
-        remarks = folder.remarks + [f"Left out {p}: {why}." for p, why in loaded.unreadable.items()]
+        remarks = folder.remarks + unreadable_remarks(loaded.unreadable)
         groups = folder.groups(group_by) if group_by else list(map(original_name, folder.paths))
         if not group_by:  # classes often number their files alike: cats/1.jpg, dogs/1.jpg
             groups = [f"{label}/{name}" for label, name in zip(folder.labels, groups, strict=True)]

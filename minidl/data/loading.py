@@ -52,10 +52,15 @@ def read_images(
         images[index] = np.asarray(picture).reshape(images.shape[1:])
 
     done, unreadable = for_each_file(read, paths, "Reading images")
-    kept = np.array(list(done), dtype=np.intp)
-    for row in np.flatnonzero(kept != np.arange(len(kept))):  # close the gaps, without a copy
-        images[row] = images[kept[row]]
-    return LoadedImages(images[: len(kept)], kept, unreadable)
+    return LoadedImages(keep_rows(images, list(done)), np.array(list(done), np.intp), unreadable)
+
+
+def keep_rows(images: np.ndarray, rows: Sequence[int]) -> np.ndarray:
+    """`images[rows]` for rising `rows`, by closing the gaps in place: a copy might not fit."""
+    for place, row in enumerate(rows):
+        if place != row:
+            images[place] = images[row]
+    return images[: len(rows)]
 
 
 def for_each_file(
@@ -90,12 +95,15 @@ def for_each_file(
     return dict(sorted(results.items())), {Path(paths[i]): reasons[i] for i in sorted(reasons)}
 
 
+def unreadable_remarks(unreadable: Mapping[Path, str]) -> list[str]:
+    """A sentence for each unreadable file, with its reason."""
+    return [f"Skipped {path}: {reason}." for path, reason in unreadable.items()]
+
+
 def report_unreadable(unreadable: Mapping[Path, str]) -> None:
-    """List every unreadable file with its reason, on stderr."""
-    if unreadable:
-        note(f"Left out {len(unreadable)} unreadable file(s); nothing was deleted:")
-    for path, reason in unreadable.items():
-        note(f"  {path}: {reason}")
+    """Print those sentences on stderr."""
+    for remark in unreadable_remarks(unreadable):
+        note(remark)
 
 
 def empty_images(shape: tuple[int, ...]) -> np.ndarray:

@@ -1,0 +1,202 @@
+"""Cutting ball and no_ball crops from a YOLO export, such that only the ball tells them apart."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from minidl.data.image_set import ImageSet
+from minidl.data.images import height_and_width, image_shape, read_picture
+from minidl.data.loading import empty_images, for_each_file, keep_rows, unreadable_remarks
+from minidl.data.splits import (
+    SPLITS,
+    complete_splits,
+    group_names,
+    original_name,
+    shared_sources,
+)
+from minidl.data.synthetic import BALL_CLASSES
+from minidl.data.yolo import Export, Frame, read_export
+from minidl.files import PathLike
+
+_CONTEXT = 3  # a window's side, in ball sizes
+_SHIFT = 0.15  # how far from a window's centre its ball may be, as a share of the side
+_SMALLEST_SIDE = 6  # pixels
+_ATTEMPTS = 100  # at a window that holds no ball
+
+
+class Window(NamedTuple):
+    """A square of a frame, in pixels, and what it shows: "ball", "object" or "background"."""
+
+    left: int
+    top: int
+    side: int
+    kind: str
+
+
+@dataclass
+class _Scene:
+    """A frame in pixels: `size` is (width, height), and each box is (left, top, right, bottom)."""
+
+    frame: Frame
+    size: np.ndarray
+    balls: np.ndarray
+    objects: np.ndarray
+    windows: list[Window] = field(default_factory=list)
+
+
+def cut_crops(
+    export: PathLike,
+    *,
+    ball_class: str = "ball",
+    size: int = 64,
+    group_by: str | None = None,
+    seed: int = 0,
+    training_views: int = 4,
+) -> ImageSet:
+    """Crops of `size` pixels from a YOLO export (folder, zip or YAML): no_ball = 0 and ball = 1.
+
+    A positive is a square three times its ball's size, a little off centre; a training ball gives
+    `training_views` of them. Each positive has a negative of the same size, or blur would give the
+    label away. Half the negatives are on other labelled objects, and none touches a ball. Crops
+    stay in their frame's split; `group_by` first splits the frames afresh, by session.
+    """
+    height_and_width(size)
+    if training_views < 1:
+        raise ValueError(f"training_views must be 1 or more, not {training_views}.")
+    found = read_export(export)
+    scenes, remarks = _scenes(found, _ball_labels(found, ball_class))
+    if not any(len(scene.balls) for scene in scenes):
+        raise ValueError(
+            f"No readable frame of {export} has a box of class {ball_class!r}. "
+            + " ".join(["Name another class with --ball-class NAME.", *remarks[:3]])
+        )
+    splits = _frame_splits(scenes, group_by, seed)
+    if not group_by:
+        remarks += shared_sources([scene.frame.path for scene in scenes], splits)
+    for number, split in enumerate(SPLITS):
+        members = [scene for scene, name in zip(scenes, splits, strict=True) if name == split]
+        views = training_views if split == "train" else 1
+        _plan(members, views, np.random.default_rng([seed, number]))
+
+    crops = _cut(scenes, splits, size, remarks)
+    counts = crops.counts()
+    for split in ("train", "validation"):
+        for name, count in zip(BALL_CLASSES, counts.get(split, [0, 0]), strict=True):
+            if not count:
+                raise ValueError(
+                    f"The {split} frames of {export} give no {name} crop. Add frames with "
+                    f"{'a ball' if name == 'ball' else 'room beside the ball'}, or split afresh "
+                    "with --group-by."
+                )
+    return crops
+
+
+def _ball_labels(export: Export, ball_class: str) -> list[int]:
+    names = export.class_names
+    labels = [n for n in names if names[n] == ball_class] or [
+        n for n in names if names[n].casefold() == ball_class.casefold()
+    ]
+    if not labels:
+        raise ValueError(
+            f"The export has no class called {ball_class!r}. Its classes are "
+            f"{', '.join(map(repr, names.values()))}. Pick one with --ball-class NAME."
+        )
+    return labels
+
+
+def _scenes(export: Export, ball_labels: list[int]) -> tuple[list[_Scene], list[str]]:
+    paths = [frame.path for frame in export.frames]
+    shapes, unreadable = for_each_file(lambda i: image_shape(paths[i]), paths, "Measuring frames")
+    scenes = []
+    for index, (height, width) in shapes.items():
+        frame = export.frames[index]
+        rows = np.reshape(frame.boxes, (-1, 5))
+        boxes, is_ball = (
+            rows[:, 1:] * (width, height, width, height),
+            np.isin(rows[:, 0], ball_labels),
+        )
+        scenes.append(_Scene(frame, np.array([width, height]), boxes[is_ball], boxes[~is_ball]))
+    return scenes, export.remarks + unreadable_remarks(unreadable)
+
+
+def _frame_splits(scenes: list[_Scene], group_by: str | None, seed: int) -> np.ndarray:
+    inner = [scene.frame.inner for scene in scenes]
+    groups = group_names(inner, group_by) if group_by else list(map(original_name, inner))
+    given = None if group_by else np.array([scene.frame.split for scene in scenes])
+    return complete_splits(given, np.zeros(len(scenes), int), groups, seed, ["ball"])
+
+
+def _plan(scenes: list[_Scene], views: int, rng: np.random.Generator) -> None:
+    """Give the scenes of one split their windows."""
+    sides = []
+    for scene in scenes:
+        for ball in np.repeat(scene.balls, views, axis=0):
+            if (extent := (ball[2:] - ball[:2]).max()) > 0:
+                side = int(min(max(round(_CONTEXT * extent), _SMALLEST_SIDE), scene.size.min()))
+                shift = min(_SHIFT * side, max(side - extent, 0) / 2)
+                centre = (ball[:2] + ball[2:]) / 2 + rng.uniform(-shift, shift, 2)
+                scene.windows.append(_window(scene, centre, side, "ball"))
+                sides.append(side)
+    crowded = [scene for scene in scenes if len(scene.objects)]
+    turns = {"object": _in_turn(crowded, rng), "background": _in_turn(scenes, rng)}
+    for number, side in enumerate(rng.permutation(sides).tolist()):
+        kinds = ["object", "background"] if crowded and number % 2 == 0 else ["background"]
+        for kind in (kind for kind in kinds for _ in range(_ATTEMPTS)):
+            scene = next(turns[kind])
+            box = rng.choice(scene.objects) if kind == "object" else np.r_[0, 0, scene.size]
+            window = _window(scene, rng.uniform(box[:2], box[2:]), side, kind)
+            if side <= scene.size.min() and not _touches(window, scene.balls):
+                scene.windows.append(window)
+                break
+
+
+def _in_turn(scenes: list[_Scene], rng: np.random.Generator) -> Iterator[_Scene]:
+    """The scenes without end, each once in every round, so that negatives spread over them all."""
+    while True:
+        yield from (scenes[index] for index in rng.permutation(len(scenes)))
+
+
+def _window(scene: _Scene, centre: np.ndarray, side: int, kind: str) -> Window:
+    """The square about `centre`. At an edge of the frame it is shifted, never squashed."""
+    left, top = np.rint(centre - side / 2).clip(0, scene.size - side).astype(int).tolist()
+    return Window(left, top, side, kind)
+
+
+def _touches(window: Window, boxes: np.ndarray) -> bool:
+    corner = np.array(window[:2])
+    return bool(((boxes[:, :2] <= corner + window.side) & (boxes[:, 2:] >= corner)).all(1).any())
+
+
+def _cut(scenes: list[_Scene], splits: np.ndarray, size: int, remarks: list[str]) -> ImageSet:
+    """Decode each frame once, and resize its windows."""
+    from PIL import Image
+
+    counts = [len(scene.windows) for scene in scenes]
+    starts = np.cumsum([0, *counts])
+    images = empty_images((sum(counts), size, size, 3))
+
+    def cut(index: int) -> None:
+        picture = read_picture(scenes[index].frame.path)
+        for row, (left, top, side, _) in enumerate(scenes[index].windows, starts[index]):
+            square = picture.crop((left, top, left + side, top + side))
+            images[row] = square.resize((size, size), Image.Resampling.BILINEAR)
+
+    done, unreadable = for_each_file(cut, [scene.frame.path for scene in scenes], "Cutting crops")
+    kept = [(index, window) for index in done for window in scenes[index].windows]
+    rows = [row for index in done for row in range(starts[index], starts[index + 1])]
+    kinds = Counter(window.kind for _, window in kept)
+    summary = (
+        f"Cut {kinds['ball']} ball crops from {len(done)} frames, and no_ball crops of the same "
+        f"sizes: {kinds['object']} on other labelled objects, {kinds['background']} anywhere."
+    )
+    return ImageSet(
+        keep_rows(images, rows),
+        np.array([window.kind == "ball" for _, window in kept], np.int32),
+        list(BALL_CLASSES),
+        splits[[index for index, _ in kept]],
+        [f"{scenes[index].frame.path.stem}_{row}" for row, (index, _) in enumerate(kept)],
+        [summary, *remarks, *unreadable_remarks(unreadable)],
+    )
