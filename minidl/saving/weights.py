@@ -1,0 +1,1 @@
+from contextlib import nullcontext as blank_weights
