@@ -79,18 +79,17 @@ def loss_for(model: Any) -> str:
 def efficientnet(library: Any, size: int = 224, weights: str | None = "imagenet") -> Any:
     """EfficientNetB0 with average pooling, from the library's own `applications`.
 
-    The pretrained weights come from timm, whose network differs from Keras's in three settings.
-    Keras's graph is given those settings, and then the same weights.
+    `weights` is None, "imagenet", or a copy of that file. It comes from timm, whose network differs
+    from Keras's in three settings, so Keras's graph is given those along with the weights.
     """
     options = {"include_top": False, "pooling": "avg", "input_shape": (size, size, 3), "name": BASE}
-    if not is_keras(library):
+    if weights is None or not is_keras(library):
         return library.applications.EfficientNetB0(weights=weights, **options)
 
-    base = library.applications.EfficientNetB0(weights=None, **options)
-    if weights:
-        import minidl
+    import minidl
 
-        base.set_weights(efficientnet(minidl, size, weights).get_weights())
+    base = library.applications.EfficientNetB0(weights=None, **options)
+    base.set_weights(efficientnet(minidl, size, weights).get_weights())
     for layer in base.layers:
         if isinstance(layer, library.layers.ZeroPadding2D):
             layer.padding = tuple((after, after) for _, after in layer.padding)
