@@ -126,7 +126,22 @@ def _frame_splits(scenes: list[_Scene], group_by: str | None, seed: int) -> np.n
     inner = [scene.frame.inner for scene in scenes]
     groups = group_names(inner, group_by) if group_by else list(map(original_name, inner))
     given = None if group_by else np.array([scene.frame.split for scene in scenes])
-    return complete_splits(given, np.zeros(len(scenes), int), groups, seed, ["ball"])
+    if given is not None and "validation" in given:
+        return given
+    # Frames with a ball decide where their group goes. A group without one goes to training.
+    rows = [row for row, scene in enumerate(scenes) if len(scene.balls)]
+    splits = np.full(len(scenes), "train", "U10") if given is None else given.astype("U10")
+    dealt = complete_splits(
+        None if given is None else given[rows],
+        np.zeros(len(rows), int),
+        [groups[row] for row in rows],
+        seed,
+        ["ball"],
+    )
+    places = {
+        groups[row]: split for row, split in zip(rows, dealt, strict=True) if splits[row] == "train"
+    }
+    return np.where(splits == "train", [places.get(group, "train") for group in groups], splits)
 
 
 def _plan(scenes: list[_Scene], views: int, rng: np.random.Generator) -> None:

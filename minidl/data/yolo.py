@@ -177,7 +177,8 @@ def _locate(entry: str, base: Path, prefix: object, zipped: bool) -> Path | None
         end = parts[cut:]
         if end == ["images"] and len(written.parts) > 1:
             break  # the end of "test/images" is not the folder that holds every split's images
-        if found := _descend(base, end):
+        swapped = end[::-1] if end[1:] == ["images"] else end  # train/images as images/train
+        if found := _descend(base, end) or _descend(base, swapped):
             return found
     outside = base / start.as_posix() / written.as_posix()
     return Path(os.path.normpath(outside)) if not zipped and outside.exists() else None

@@ -65,6 +65,8 @@ def _box(words: list[str], classes: int) -> Box:
     xs, ys = values[::2], values[1::2]
     if is_box:
         x, y, width, height = values[:4]
+        if min(width, height) < 0:
+            raise ValueError(f"a box cannot have the negative size {min(width, height)}.")
         xs, ys = [x - width / 2, x + width / 2], [y - height / 2, y + height / 2]
     edges = min(xs), min(ys), max(xs), max(ys)
     return Box(int(label), *(min(max(edge, 0.0), 1.0) for edge in edges))
