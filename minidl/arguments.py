@@ -2,9 +2,12 @@
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any, TypeVar
+
+import numpy as np
 
 T = TypeVar("T")
 
@@ -13,12 +16,14 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "amsgrad": (False,),
     "autocast": (True,),
     "axis": (-1,),
+    "centered": (False,),
     "data_format": (None, "channels_last"),
     "dilation_rate": (1, (1, 1), [1, 1]),
     "ema_momentum": (0.99,),
     "groups": (1,),
     "invert": (False,),
     "jit_compile": (False, "auto"),
+    "momentum": (0,),
     "optional": (False,),
     "ragged": (None, False),
     "reduction": ("sum_over_batch_size", "mean", "auto"),
@@ -30,12 +35,19 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "synchronized": (False,),
     "threshold": (0,),
     "use_ema": (False,),
+    "validation_freq": (1,),
 }
 _NEUTRAL_AT_NONE = re.compile(
     r".*_(regularizer|constraint)|lora_(rank|alpha)|quantization_config|renorm_clipping"
     r"|ema_overwrite_frequency|loss_scale_factor|gradient_accumulation_steps|ignore_class"
     r"|loss_weights|weighted_metrics|bounding_box_format|input_axes|output_axes"
 )
+_INSTEAD = {
+    "lr": " Write learning_rate=.",
+    "kernel_regularizer": " To keep weights small, use optimizers.AdamW(weight_decay=...).",
+    "data_format": " Channels go last: use x.transpose(0, 2, 3, 1).",
+}
+_layers_named: Counter[str] = Counter()
 
 
 def refuse_unsupported(owner: str, options: Mapping[str, Any]) -> None:
@@ -43,12 +55,28 @@ def refuse_unsupported(owner: str, options: Mapping[str, Any]) -> None:
     for name, value in options.items():
         neutral = (None,) if _NEUTRAL_AT_NONE.fullmatch(name) else _NEUTRAL.get(name, ())
         if value not in neutral:
-            raise ValueError(f"{owner} does not support {name}={value!r}.")
+            raise ValueError(f"{owner} does not support {name}={value!r}.{_INSTEAD.get(name, '')}")
 
 
 def snake_case(name: str) -> str:
     """Keras's spelling of a class name: MaxPooling2D is max_pooling2d, and ReLU is re_lu."""
     return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def layer_name(class_name: str, given: str | None) -> str:
+    """`given`, or the next of dense, dense_1, dense_2..., skipping those of a loaded model."""
+    kind = snake_case(class_name)
+    count = _layers_named[kind]
+    name = given or (f"{kind}_{count}" if count else kind)
+    if numbered := re.fullmatch(rf"{kind}(?:_(\d{{1,9}}))?", name):
+        _layers_named[kind] = max(count, int(numbered[1] or 0) + 1)
+    return name
+
+
+def float_type(dtype: Any) -> str:
+    """The name of a dtype that a layer can have."""
+    name = dtype if isinstance(dtype, str) else np.dtype(dtype or "float32").name
+    return one_of("dtype", name, "float32", "float64")
 
 
 def look_up(identifier: Any, kind: type[T], makers: Mapping[str, Callable[[], T]]) -> T:

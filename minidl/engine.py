@@ -10,7 +10,6 @@ from minidl import pixels
 from minidl.backprop import Arrays, Program
 from minidl.graph import Graph, differentiable
 from minidl.layer import Array, Layer, Shape
-from minidl.layers import Rescaling
 from minidl.losses import Loss
 from minidl.objective import Objective
 from minidl.optimizers import Optimizer
@@ -25,7 +24,7 @@ class Prepared:
     program: Program
     objective: Any
     dtype: str
-    rescalers: dict[int, Rescaling]
+    rescalers: dict[int, pixels.Expecting]
 
     def check(self, inputs: Sequence[Array]) -> None:
         for position, rescaler in self.rescalers.items():

@@ -1,13 +1,15 @@
 """Whatever `fit`, `evaluate` and `predict` are given, as a stream of batches."""
 
+import contextvars
 import itertools
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from minidl.arguments import positive
-from minidl.layer import Array
+from minidl.graph import fits
+from minidl.layer import Array, Symbol, augmenting
 
 
 class Batch(NamedTuple):
@@ -19,20 +21,49 @@ class Batch(NamedTuple):
 class Feed:
     """Batches from a dataset or any other iterable of x, (x, y) or (x, y, weights)."""
 
-    def __init__(self, source: Any, input_count: int, steps: int | None = None) -> None:
-        self.source, self._input_count = source, input_count
-        self._limit = steps and positive("The number of steps", steps)
-        known = [len(source)] if isinstance(source, Sized) else []
-        self.steps = min([*known, steps] if steps else known, default=None)
+    def __init__(self, source: Any, inputs: Sequence[Symbol], steps: int | None = None) -> None:
+        self.source, self._inputs = source, inputs
+        self._limit = None if steps is None else positive("The number of steps", steps)
+        self._length = len(source) if isinstance(source, Sized) else None
+        self.steps = self._limit or self._length
+        self._endless: Iterator[Any] | None = None
 
     def batches(self, epoch: int | None = None) -> Iterator[Batch]:
-        """One pass: shuffled for a training `epoch`, and in one fixed order without."""
-        items = self.source.batches(epoch) if hasattr(self.source, "batches") else self.source
-        for item in itertools.islice(items, self._limit):
+        """The batches of a training `epoch`; without one, a pass in fixed order, unaugmented."""
+        count = 0
+        for item in itertools.islice(self._items(epoch), self._limit):
             if not isinstance(item, Batch):
                 x, *rest = item if isinstance(item, tuple | list) else (item,)
-                item = Batch(as_inputs(x, self._input_count), *map(np.asarray, rest))
+                item = Samples(as_batch(self._inputs, x, *rest), 1).whole
+            count += 1
             yield item
+        if not count:
+            raise ValueError(
+                "There are no samples: the data gave no batch. A generator is used up by one pass; "
+                "make it endless and give steps_per_epoch, or pass arrays or a dataset."
+            )
+
+    def _items(self, epoch: int | None) -> Iterator[Any]:
+        if epoch is None:
+            items = self._pass(None)
+            return items if isinstance(self.source, Samples) else _unaugmented(items)
+        if not (self._limit and self._length):
+            return self._pass(epoch)
+        if self._endless is None:  # each epoch of `steps` goes on from where the last one ended
+            first, done = divmod(epoch * self._limit, self._length)
+            passes = itertools.chain.from_iterable(map(self._pass, itertools.count(first)))
+            self._endless = itertools.islice(passes, done, None)
+        return self._endless
+
+    def _pass(self, epoch: int | None) -> Iterator[Any]:
+        return iter(self.source.batches(epoch) if hasattr(self.source, "batches") else self.source)
+
+
+def _unaugmented(items: Iterator[Any]) -> Iterator[Any]:
+    context = contextvars.copy_context()
+    context.run(augmenting.set, False)
+    while (item := context.run(next, items, None)) is not None:
+        yield item
 
 
 class Samples:
@@ -41,8 +72,8 @@ class Samples:
     def __init__(self, whole: Batch, batch_size: int, seed: int | None = None) -> None:
         self.whole, self.batch_size, self._seed = whole, positive("batch_size", batch_size), seed
         arrays = [*whole.inputs, *(one for one in whole[1:] if one is not None)]
-        shapes = ", ".join(str(one.shape) for one in arrays)
-        if len({one.shape[:1] for one in arrays}) > 1 or not arrays[0].ndim:
+        shapes = [one.shape for one in arrays]
+        if len({shape[:1] for shape in shapes}) > 1 or not shapes[0]:
             raise ValueError(f"Inputs and labels need one row for each sample; got {shapes}.")
         self.count = len(arrays[0])
         if not self.count:
@@ -52,8 +83,12 @@ class Samples:
         return -(-self.count // self.batch_size)
 
     def rows(self, which: Any) -> Batch:
-        rest = (one if one is None else one[which] for one in self.whole[1:])
-        return Batch([one[which] for one in self.whole.inputs], *rest)
+        inputs, labels, weights = self.whole
+        return Batch(
+            [one[which] for one in inputs],
+            None if labels is None else labels[which],
+            None if weights is None else weights[which],
+        )
 
     def batches(self, epoch: int | None = None) -> Iterator[Batch]:
         order = None
@@ -74,13 +109,49 @@ class Samples:
         return training, Samples(self.rows(slice(cut, None)), self.batch_size)
 
 
-def as_inputs(x: Any, count: int) -> list[Array]:
-    """One array of numbers for each of a model's inputs."""
-    arrays = [np.asarray(one) for one in (x if count > 1 and isinstance(x, list | tuple) else [x])]
-    for array in arrays:
-        if array.dtype.kind not in "biuf":
-            raise ValueError(f"Inputs must be arrays of numbers; got dtype {array.dtype}.")
-    return arrays
+def as_batch(inputs: Sequence[Symbol], x: Any, y: Any = None, weights: Any = None) -> Batch:
+    """Arrays for a model that starts from `inputs`, which are none while it has no shapes."""
+    if not inputs:
+        arrays = [_numbers(x)]
+    else:
+        listed = isinstance(x, list | tuple) and (
+            len(inputs) > 1 or (len(x) == 1 and getattr(x[0], "ndim", 0) == len(inputs[0].shape))
+        )
+        arrays = [_numbers(one) for one in (x if listed else [x])]
+        if len(arrays) == len(inputs):
+            arrays = list(map(_with_channel, arrays, inputs))
+    if weights is not None:
+        weights = _numbers(weights)
+        if weights.shape[1:] not in ((), (1,)) or not np.isfinite(weights).all():
+            raise ValueError(
+                f"sample_weight needs one finite number for each sample; got {weights!r:.60}."
+            )
+        weights = weights.ravel()
+    return Batch(arrays, None if y is None else np.asarray(y), weights)
+
+
+def _numbers(x: Any) -> Array:
+    try:
+        array = np.asarray(x)
+    except ValueError as error:
+        raise ValueError(
+            "The samples differ in shape. Give the images one size, as read_image(path, size) does."
+        ) from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(
+            f"Inputs must be arrays of numbers; got {x!r:.60}. To read image files, use "
+            "minidl.data.read_image or minidl.utils.image_dataset_from_directory."
+        )
+    return array
+
+
+def _with_channel(x: Array, symbol: Symbol) -> Array:
+    """As in Keras, grey images fit with or without their last axis of size 1."""
+    if x.ndim == len(symbol.shape) or not x.ndim:
+        return x
+    other = x[..., 0] if x.ndim > 1 and x.shape[-1] == 1 else x[..., None]
+    declared = x.ndim > other.ndim or symbol.shape[-1] == 1
+    return other if declared and fits(other.shape, symbol.shape) else x
 
 
 def is_dataset(x: Any) -> bool:
@@ -90,20 +161,14 @@ def is_dataset(x: Any) -> bool:
     return hasattr(x, "batches") or not (isinstance(x, list | tuple) or hasattr(x, "__array__"))
 
 
-def source_of(
-    x: Any, y: Any, weights: Any, input_count: int, batch_size: int, seed: int | None = None
-) -> Any:
-    """A dataset as it is; arrays as `Samples`, shuffled in training if there is a `seed`."""
-    if is_dataset(x):
-        if y is not None or weights is not None:
-            raise ValueError("A dataset brings its own labels; do not pass y or sample_weight too.")
-        return x
-    rest = (one if one is None else np.asarray(one) for one in (y, weights))
-    return Samples(Batch(as_inputs(x, input_count), *rest), batch_size, seed)
+def class_numbers(labels: Array) -> Array:
+    """Each sample's class, from labels that are class numbers or one-hot rows."""
+    if labels.ndim > 2:
+        raise ValueError(f"Labels of shape {labels.shape} do not give each sample one class.")
+    table = labels.reshape(len(labels), -1)
+    return table.argmax(axis=1) if table.shape[1] > 1 else np.round(table[:, 0]).astype(int)
 
 
 def class_weights(labels: Array, class_weight: Mapping[int, float]) -> Array:
     """Each sample's weight, by its class. A class that is not listed weighs 1."""
-    table = labels.reshape(len(labels), -1)
-    classes = table.argmax(axis=1) if table.shape[1] > 1 else np.round(table[:, 0])
-    return np.array([class_weight.get(int(one), 1.0) for one in classes])
+    return np.array([class_weight.get(one, 1.0) for one in class_numbers(labels).tolist()], float)

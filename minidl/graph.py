@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from minidl.backprop import Program, Step, downstream
 from minidl.layer import Array, Backward, Layer, Node, Shape, Symbol, one_or_list
+from minidl.layers import InputLayer, Rescaling
 
 
 class Graph(Layer):
@@ -17,6 +20,7 @@ class Graph(Layer):
         self.inputs: list[Symbol] = []
         self.outputs: list[Symbol] = []
         self.calls: list[Node] = []  # each after the calls that it reads from
+        self.declared = True  # False: `inputs` came from the first data, and other sizes may do
         self._layers: list[Layer] = []
 
     def connect(self, inputs: Sequence[Symbol], outputs: Sequence[Symbol]) -> None:
@@ -27,7 +31,7 @@ class Graph(Layer):
                 raise ValueError(f"{count} layers are named {name!r}; each needs its own name.")
         self.inputs, self.outputs = list(inputs), list(outputs)
         self.calls, self._layers, self.built = calls, layers, True
-        self.dtype = next((layer.dtype for layer in layers if layer.weights), self.dtype)
+        self.dtype = next((layer for layer in layers if layer.weights), [*layers, self][0]).dtype
 
     @property
     def layers(self) -> list[Layer]:
@@ -35,7 +39,8 @@ class Graph(Layer):
 
     @property
     def augments(self) -> bool:  # type: ignore[override]
-        return not self.weights and any(layer.augments for layer in self.layers)
+        working = [one for one in self.layers if not isinstance(one, InputLayer | Rescaling)]
+        return bool(working) and all(layer.augments for layer in working)
 
     @property
     def input(self) -> Any:
@@ -61,7 +66,7 @@ class Graph(Layer):
     def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
         """One of `layers`, by name or by position."""
         if (name is None) == (index is None):
-            raise ValueError("Give get_layer a name or an index, not both.")
+            raise ValueError("Give get_layer a name or an index: one of the two.")
         if index is not None:
             return self.layers[index]
         for layer in self.layers:
@@ -84,12 +89,12 @@ class Graph(Layer):
         if len(shapes) != len(self.inputs):
             raise ValueError(f"it takes {len(self.inputs)} input(s).")
         for shape, symbol in zip(shapes, self.inputs, strict=True):
-            if _fits(shape, symbol.shape):
+            if not self.declared or fits(shape, symbol.shape):
                 continue
             advice = ""
-            if len(shape) == 4 and _fits((None, *shape[2:], shape[1]), symbol.shape):
+            if len(shape) == 4 and fits((None, *shape[2:], shape[1]), symbol.shape):
                 advice = " Channels go last: use x.transpose(0, 2, 3, 1)."
-            elif _fits((*shape, 1), symbol.shape):
+            elif fits((*shape, 1), symbol.shape) and shape[-1] != 1:
                 advice = " Add the channel axis: x[..., None]."
             elif len(shape) == len(symbol.shape) - 1:
                 advice = " A single sample needs a batch axis: x[None]."
@@ -135,16 +140,20 @@ class Graph(Layer):
         arrays = x if isinstance(x, tuple) else (x,)
         program = self.lower([(None, *one.shape[1:]) for one in arrays], training)
         values, walk_back = differentiable(program, watch=program.inputs).run(arrays)
+        several = len(program.outputs) > 1
 
-        def backward(dy: Array) -> Any:
-            gradients = walk_back({program.outputs[0]: dy})
-            dx = tuple(gradients[symbol] for symbol in program.inputs)
+        def backward(dy: Any) -> Any:
+            start: dict[Symbol, Array] = {}
+            for symbol, d in zip(program.outputs, dy if several else [dy], strict=True):
+                start[symbol] = start[symbol] + d if symbol in start else d
+            found = walk_back(start)
+            dx = tuple(
+                found[symbol] if symbol in found else np.zeros_like(one)
+                for symbol, one in zip(program.inputs, arrays, strict=True)
+            )
             return dx if isinstance(x, tuple) else dx[0]
 
         return one_or_list([values[symbol] for symbol in program.outputs]), backward
-
-    def _compute(self, arrays: list[Array], training: bool) -> Any:
-        return self.forward(tuple(arrays), training)[0]
 
 
 def differentiable(program: Program, watch: Sequence[Symbol] = ()) -> Program:
@@ -164,7 +173,8 @@ def differentiable(program: Program, watch: Sequence[Symbol] = ()) -> Program:
     )
 
 
-def _fits(shape: Shape, declared: Shape) -> bool:
+def fits(shape: Shape, declared: Shape) -> bool:
+    """Whether two shapes agree after the batch axis. None agrees with any size."""
     pairs = zip(shape[1:], declared[1:], strict=False)
     return len(shape) == len(declared) and all(a == b or None in (a, b) for a, b in pairs)
 
@@ -184,7 +194,11 @@ def _trace(inputs: Sequence[Symbol], outputs: Sequence[Symbol]) -> tuple[list[No
         if node is None or node in ordered or (symbol in inputs and node.inputs):
             continue
         if not node.inputs and symbol not in inputs:
-            raise ValueError(f"The outputs depend on {node.layer!r}, which is not in `inputs`.")
+            raise ValueError(
+                f"The outputs depend on {node.layer!r}, which is not in `inputs`. The layers of a "
+                "nested model start from its own input: use Model(base.input, ...), or see their "
+                "outputs with model.gradients(x, y, at=[name])."
+            )
         if inputs_done:
             ordered[node] = None
         else:

@@ -2,45 +2,26 @@
 
 from __future__ import annotations
 
-import itertools
-from collections import Counter
+import functools
+import sys
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from minidl import initializers, seeding
-from minidl.arguments import Configurable, one_of, refuse_unsupported, snake_case
+from minidl.arguments import Configurable, float_type, layer_name, refuse_unsupported
+from minidl.tensor import Tensor
+from minidl.weight import Weight
 
 Array = np.ndarray
 Backward = Callable[[Array], Any]  # dL/dy -> dL/dx; a tuple of them for a layer of several inputs
 Shape = tuple[Any, ...]  # sizes, batch first; None where a size is not yet known
 
-
-class Weight:
-    """An array that a layer keeps, with the gradient gathered for it so far.
-
-    Training gives `value` a new array at each step and never writes into the old one.
-    """
-
-    def __init__(self, name: str, value: Array, trainable: bool = True) -> None:
-        self.name, self.value, self.trainable = name, value, trainable
-        self.grad = np.zeros(value.shape, value.dtype)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.value.shape
-
-    def numpy(self) -> Array:
-        """A copy of the value."""
-        return self.value.copy()
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.value, dtype)
-
-    def __repr__(self) -> str:
-        return f"<Weight {self.name} {self.shape} {self.value.dtype}>"
+# False while a dataset makes batches for `predict` or `evaluate`, whatever was mapped over it.
+augmenting: ContextVar[bool] = ContextVar("augmenting", default=True)
 
 
 @dataclass(eq=False)
@@ -49,6 +30,15 @@ class Symbol:
 
     shape: Shape
     node: Node | None = field(default=None, repr=False)
+
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise ValueError(
+            "This stands for an array that the model will compute, so only a layer can take it. "
+            "Write a + b as Add()([a, b]), a * b as Multiply()([a, b]), and x / 255 as "
+            "Rescaling(1 / 255)(x)."
+        )
+
+    __add__ = __radd__ = __sub__ = __mul__ = __rmul__ = __truediv__ = __array__ = _refuse
 
 
 @dataclass(eq=False)
@@ -61,9 +51,6 @@ class Node:
     outputs: tuple[Symbol, ...] = ()
 
 
-_made: Counter[str] = Counter()
-
-
 class Layer(Configurable):
     """Subclass this and write `forward`; add `build` if the layer has weights."""
 
@@ -74,17 +61,17 @@ class Layer(Configurable):
     ) -> None:
         self.input_shape_hint: Shape | None = options.pop("input_shape", None)
         refuse_unsupported(type(self).__name__, options)
-        if name is None:
-            kind = snake_case(type(self).__name__)
-            name = f"{kind}_{_made[kind]}" if _made[kind] else kind
-            _made[kind] += 1
-        self.name = name
-        self.dtype = one_of("dtype", np.dtype(dtype or "float32").name, "float32", "float64")
+        self.name = layer_name(type(self).__name__, name)
+        self.dtype = float_type(dtype)
         self.built = False
         self.nodes: list[Node] = []
         self._own_weights: list[Weight] = []
         self._trainable = trainable
-        self._draws = itertools.count()
+        self._draws = iter(range(sys.maxsize))
+
+    def __init_subclass__(cls) -> None:
+        if "build" in vars(cls):
+            cls.build = _once(cls.build)  # type: ignore[method-assign]
 
     def build(self, input_shape: Any) -> None:
         """Create the weights, once the shape of the input is known."""
@@ -124,7 +111,8 @@ class Layer(Configurable):
         self, name: str, shape: Shape, initializer: Any = "glorot_uniform", trainable: bool = True
     ) -> Weight:
         """Create a weight. One that is not `trainable` is state, such as a running mean."""
-        weight = Weight(name, initializers.get(initializer)(tuple(shape), self.dtype), trainable)
+        make = initializers.stand_in.get() or initializers.get(initializer)
+        weight = Weight(name, make(tuple(shape), self.dtype), trainable)
         self._own_weights.append(weight)
         return weight
 
@@ -135,24 +123,30 @@ class Layer(Configurable):
         return seeding.generator(self, self.seed or 0, self._draws)
 
     def __call__(self, x: Any, training: bool | None = None) -> Any:
-        """On symbols, record a call for a model to make later. On arrays, compute it now."""
+        """On symbols, record a call for a model to make later. On arrays, compute it now.
+
+        Without a `training` flag that is prediction, except for a layer that only `augments`:
+        nobody calls one of those to get the same images back.
+        """
         several = isinstance(x, list | tuple) and all(isinstance(v, Symbol | Array) for v in x)
-        given = tuple(x) if several else (x,)
+        given = tuple(x) if several and x else (x,)
         if all(isinstance(one, Symbol) for one in given):
             return self._record(Node(self, given, training))
-        arrays = [np.asarray(one) for one in given]
+        arrays, augments = [np.asarray(one) for one in given], self.augments
+        if augments and arrays[0].ndim == 3:
+            return self(arrays[0][None], training)[0]
+        if training is None:
+            training = augments and augmenting.get()
+        return one_or_list([y.view(Tensor) for y in self._compute(arrays, training)])
+
+    def _compute(self, arrays: list[Array], training: bool) -> list[Array]:
         self.shape_after([(None, *one.shape[1:]) for one in arrays])
         if self.weights or any(one.dtype.kind != "f" for one in arrays):
             arrays = [one.astype(self.dtype, copy=False) for one in arrays]
-        if training is None:  # `dataset.map(augment)` means to vary the training batches
-            training = self.augments and seeding.in_moment()
-        return self._compute(arrays, training)
-
-    def _compute(self, arrays: list[Array], training: bool) -> Any:
-        y = tuple(arrays) if len(arrays) > 1 else arrays[0]
+        y: Any = tuple(arrays) if len(arrays) > 1 else arrays[0]
         for part in self.parts():
             y, _ = part.forward(y, training)
-        return y
+        return y if isinstance(y, list) else [y]
 
     def _record(self, node: Node) -> Any:
         shape = self.shape_after([symbol.shape for symbol in node.inputs])
@@ -165,9 +159,8 @@ class Layer(Configurable):
         """Build on first use, and give the output shape; a refusal names the layer and shapes."""
         given = one_or_list(shapes)
         try:
-            if not self.built:
-                self.build(given)
-                self.built = True
+            self.build(given)
+            self.built = True
             return self.compute_output_shape(given)
         except ValueError as error:
             raise ValueError(f"{self!r} cannot take shape {given}: {error}") from error
@@ -222,6 +215,7 @@ class Layer(Configurable):
         trained = set(self.trainable_variables)
         return [weight for weight in self.weights if weight not in trained]
 
+    variables = weights
     trainable_weights = trainable_variables
     non_trainable_weights = non_trainable_variables
 
@@ -237,21 +231,18 @@ class Layer(Configurable):
         weights = self.weights
         if len(values) != len(weights):
             raise ValueError(f"{self!r} has {len(weights)} weights; got {len(values)}.")
-        arrays = [
-            np.array(v, w.value.dtype, order="C") for w, v in zip(weights, values, strict=True)
-        ]
-        for index, (weight, array) in enumerate(zip(weights, arrays, strict=True)):
-            if array.shape != weight.shape:
+        for index, (weight, value) in enumerate(zip(weights, values, strict=True)):
+            if np.shape(value) != weight.shape:
                 raise ValueError(
                     f"Weight {index} of {self!r}, {weight.name}, has shape {weight.shape}; "
-                    f"got {array.shape}."
+                    f"got {np.shape(value)}."
                 )
-        for weight, array in zip(weights, arrays, strict=True):
-            weight.value = array
+        for weight, value in zip(weights, values, strict=True):
+            weight.assign(value)
 
     def astype(self, dtype: Any) -> Self:
         """Convert this layer in place: float64 for checks, float32 for training."""
-        name = one_of("dtype", np.dtype(dtype).name, "float32", "float64")
+        name = float_type(dtype)
         for layer in self.all_layers():
             layer.dtype = name
         for weight in self.weights:
@@ -268,6 +259,24 @@ class Elementwise(Layer):
 
     def compute_output_shape(self, input_shape: Any) -> Shape:
         return expect_rank(input_shape)
+
+
+def _once(build: Callable[[Layer, Any], None]) -> Callable[..., None]:
+    """Make a `build` create its weights one time, whether a script calls it or the first input."""
+
+    @functools.wraps(build)
+    def build_once(self: Layer, input_shape: Any) -> None:
+        if self.built:
+            return
+        before = list(self._own_weights)
+        try:
+            build(self, input_shape)
+        except BaseException:
+            self._own_weights, self.built = before, False
+            raise
+        self.built = True
+
+    return build_once
 
 
 def one_or_list(items: Sequence[Any]) -> Any:

@@ -145,6 +145,13 @@ def _total(x: Array) -> Array:
     return x.sum(axis=-1, keepdims=True)
 
 
+# Scripts for Keras also write loss=losses.categorical_crossentropy. Here those are the names.
+binary_crossentropy = "binary_crossentropy"
+categorical_crossentropy = "categorical_crossentropy"
+sparse_categorical_crossentropy = "sparse_categorical_crossentropy"
+mean_squared_error = "mean_squared_error"
+
+
 def get(identifier: str | Loss) -> Loss:
     """The loss that a name stands for."""
     return look_up(

@@ -1,17 +1,15 @@
 """The Keras-shaped front: `Model`, `Sequential` and `load_model`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from minidl import feeding, losses, optimizers, seeding, terminal, training
+from minidl import intake, losses, optimizers, seeding, terminal, training
 from minidl.arguments import one_of, refuse_unsupported
 from minidl.callbacks import Callback, History
 from minidl.engine import ENGINES, Engine
-from minidl.feeding import Feed, Samples
+from minidl.feeding import Feed
 from minidl.files import PathLike
+from minidl.gradients import Gradients, gradients_of
 from minidl.graph import Graph
 from minidl.layer import Array, Layer, Shape, Symbol, one_or_list
 from minidl.layers import Input, InputLayer
@@ -23,16 +21,6 @@ from minidl.progress import Progress
 from minidl.summary import summary_lines
 
 
-@dataclass(frozen=True)
-class Gradients:
-    """What `Model.gradients` found."""
-
-    loss: float
-    weights: list[Array]  # dL/dw, in the order of `trainable_variables`
-    outputs: list[Array]  # the output of each layer in `at`
-    at: list[Array]  # dL/d(that output)
-
-
 class Model(Graph):
     """`Model(inputs, outputs)`: the layers between symbols, ready to train, predict and save."""
 
@@ -42,6 +30,7 @@ class Model(Graph):
         self.preprocessing: dict[str, Any] = {}  # arguments of `read_image`
         self.seed: int = seeding.new_seed()
         self.steps_trained = self.epochs_trained = 0  # these two number the draws and the shuffles
+        self.last_step: tuple[list[Array], list[Array]] = [], []  # the weights before and after it
         self.optimizer: Any = None
         self.loss: Any = None
         self.metrics: list[str | Metric] = []
@@ -58,6 +47,9 @@ class Model(Graph):
         super().connect(inputs, outputs)
         self._engine = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_engine": None}  # a copy prepares its own programs
+
     def current_engine(self) -> Engine:
         """The engine, up to date with `trainable` and the other settings."""
         if self._engine is None or self._engine.name != self.engine:
@@ -66,7 +58,7 @@ class Model(Graph):
 
     def compile(
         self,
-        optimizer: str | Optimizer = "adam",
+        optimizer: str | Optimizer = "rmsprop",
         loss: str | Loss | None = None,
         metrics: Any = None,
         engine: str = "fast",
@@ -94,33 +86,30 @@ class Model(Graph):
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
         validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        **options: Any,
     ) -> History:
         """Train on arrays or a dataset, from `initial_epoch` up to `epochs`."""
+        refuse_unsupported("fit", options)
         self._require_loss()
-        source = self._source(x, y, sample_weight, batch_size, self.seed if shuffle else None)
-        held_out = None
-        if validation_data is not None:
-            given = (
-                validation_data if isinstance(validation_data, tuple | list) else [validation_data]
+        listeners = [callbacks] if isinstance(callbacks, Callback) else list(callbacks or ())
+        if not all(isinstance(one, Callback) for one in listeners):
+            raise ValueError(f"callbacks must be a list of Callback objects; got {callbacks!r}.")
+        seed = self.seed if shuffle else None
+        source = intake.source_of(self, x, y, sample_weight, batch_size, seed)
+        if batch_size not in (None, own := getattr(source, "batch_size", None) or batch_size):
+            raise ValueError(
+                f"batch_size={batch_size} cannot apply: the dataset makes batches of {own}. Set "
+                "the batch size where the dataset is made."
             )
-            held_out = self._source(*[*given, None, None][:3], batch_size)
-        elif validation_split:
-            if not isinstance(source, Samples):
-                raise ValueError("validation_split needs arrays; pass validation_data instead.")
-            source, held_out = source.split(validation_split)
-        self._check_labels(source)
-        _check_class_weight(class_weight, sample_weight, self.output_shape[-1])
-        if getattr(source, "class_names", None):
-            self._adopt_classes(source)
-        source, held_out = self._relabelled(source), self._relabelled(held_out)
-        self._check_labels(held_out)
-
-        feed = Feed(source, len(self.inputs), steps_per_epoch)
-        validation = (
-            None if held_out is None else Feed(held_out, len(self.inputs), validation_steps)
+        intake.check_class_weight(self, class_weight, sample_weight)
+        source, held_out = intake.training_and_validation(
+            self, source, validation_data, validation_split, validation_batch_size or batch_size
         )
+        feed = Feed(source, self.inputs, steps_per_epoch)
+        validation = None if held_out is None else Feed(held_out, self.inputs, validation_steps)
         self.history = History()
-        listeners = [*(callbacks or []), self.history]
+        listeners.append(self.history)
         for listener in listeners:
             listener.set_model(self)
             listener.set_params({"verbose": verbose, "epochs": epochs, "steps": feed.steps})
@@ -138,8 +127,8 @@ class Model(Graph):
     ) -> Any:
         """Take one step. Returns the loss before it, and the metrics if there are any."""
         self._require_loss()
-        batch = self._source(x, y, sample_weight, None).whole
-        _check_class_weight(class_weight, sample_weight, self.output_shape[-1])
+        batch = intake.one_batch(self, x, y, sample_weight)
+        intake.check_class_weight(self, class_weight, sample_weight)
         trainer = training.Trainer(self, class_weight)
         trainer.step(batch)
         return _reported(trainer.scores.logs(), return_dict)
@@ -152,15 +141,17 @@ class Model(Graph):
         verbose: int | str = "auto",
         sample_weight: Any = None,
         steps: int | None = None,
-        *,
+        callbacks: Sequence[Callback] | None = None,
         return_dict: bool = False,
     ) -> Any:
         """The mean loss, followed by the metrics if there are any."""
         self._require_loss()
-        source = self._relabelled(self._source(x, y, sample_weight, batch_size))
-        feed = Feed(source, len(self.inputs), steps)
+        source = intake.source_of(self, x, y, sample_weight, batch_size)
+        feed = Feed(intake.renumbered(source, self.class_names), self.inputs, steps)
+        for callback in callbacks or ():
+            callback.set_model(self)
         with Progress("Evaluated", feed.steps, verbose) as progress:
-            logs = training.evaluate(self, feed, progress=progress)
+            logs = training.evaluate(self, feed, callbacks or (), progress)
             progress.finish(logs)
         return _reported(logs, return_dict)
 
@@ -172,29 +163,19 @@ class Model(Graph):
         steps: int | None = None,
     ) -> Any:
         """The outputs for arrays, or for a dataset in the order that iterating it gives."""
-        feed = Feed(self._source(x, None, None, batch_size), len(self.inputs), steps)
-        engine = self.current_engine()
-        results: list[list[Array]] = []
+        feed = Feed(intake.source_of(self, x, batch_size=batch_size), self.inputs, steps)
         with Progress("Predicting", feed.steps, verbose) as progress:
-            for inputs, _, _ in feed.batches():
-                prepared = engine.prepare([one.shape for one in inputs])
-                if not results:
-                    prepared.check(inputs)
-                values, _ = prepared.run(inputs)
-                results.append([values[symbol].copy() for symbol in prepared.program.outputs])
-                progress.advance({})
-        if not results:
-            raise ValueError("There are no samples: the data gave no batch.")
-        return one_or_list([np.concatenate(parts) for parts in zip(*results, strict=True)])
+            return one_or_list(training.predict(self, feed, progress))
 
     def predict_on_batch(self, x: Any) -> Any:
         return self.predict(x, verbose=0)
 
-    def _compute(self, arrays: list[Array], training: bool) -> Any:
-        prepared = self.current_engine().prepare([one.shape for one in arrays], training)
-        prepared.check(arrays)
-        values, _ = prepared.run(arrays)
-        return one_or_list([values[symbol].copy() for symbol in prepared.program.outputs])
+    def _compute(self, arrays: list[Array], training: bool) -> list[Array]:
+        inputs = intake.one_batch(self, one_or_list(arrays), None).inputs
+        prepared = self.current_engine().prepare([one.shape for one in inputs], training)
+        prepared.check(inputs)
+        values, _ = prepared.run(inputs)
+        return [values[symbol].copy() for symbol in prepared.program.outputs]
 
     def gradients(
         self,
@@ -211,40 +192,9 @@ class Model(Graph):
         """
         if loss is None:
             self._require_loss()
-        inputs, labels, _ = self._source(x, y, None, None).whole
-        watch = tuple(map(self._find, at))
-        shapes = [one.shape for one in inputs]
-        chosen = losses.get(loss or self.loss)
-        prepared = self.current_engine().prepare(shapes, training, chosen, True, watch)
-        kept = [(weight, weight.value, weight.grad) for weight in self.weights]
-        try:
-            for weight in self.weights:
-                weight.grad = np.zeros(weight.shape, weight.value.dtype)
-            with seeding.moment(self.steps_trained):
-                values, backward = prepared.run(inputs)
-            mean, start = prepared.objective(values, labels, None)
-            found = backward(start)
-            symbols = [prepared.program.made_by[layer] for layer in watch]
-            if prepared.objective.output in symbols:  # training skips this one, by using logits
-                outputs = values[prepared.objective.output]
-                each, back = chosen.forward(chosen.targets(labels, outputs), outputs)
-                found.setdefault(prepared.objective.output, back(np.full_like(each, 1 / len(each))))
-            return Gradients(
-                mean,
-                [weight.grad for weight in self.trainable_variables],
-                [values[symbol].copy() for symbol in symbols],
-                [np.array(found[symbol]) for symbol in symbols],
-            )
-        finally:
-            for weight, value, grad in kept:
-                weight.value, weight.grad = value, grad
-
-    def _find(self, wanted: str | Layer) -> Layer:
-        starts = [symbol.node.layer for symbol in self.inputs if symbol.node]
-        for layer in (*starts, *self.layers, *self.all_layers()):
-            if wanted in (layer, layer.name):
-                return layer
-        raise ValueError(f"{self!r} has no layer {wanted!r}.")
+        batch = intake.labelled(intake.one_batch(self, x, y))
+        wanted = [at] if isinstance(at, str | Layer) else at
+        return gradients_of(self, batch, wanted, training, losses.get(loss or self.loss))
 
     def summary(
         self,
@@ -253,7 +203,7 @@ class Model(Graph):
         show_trainable: bool = False,
     ) -> None:
         """Print each layer's output shape and parameter count, and whether it runs compiled."""
-        in_numpy = self.current_engine().layers_in_numpy()
+        in_numpy = self.current_engine().layers_in_numpy() if self.built else set()
         for line in summary_lines(self, in_numpy, expand_nested, show_trainable):
             print_fn(line)
 
@@ -273,58 +223,14 @@ class Model(Graph):
         if self.loss is None:
             raise ValueError("Call model.compile(optimizer=..., loss=...) first.")
 
-    def _source(
-        self, x: Any, y: Any, weights: Any, batch_size: int | None, seed: int | None = None
-    ) -> Any:
-        """The data, ready to be fed. A model that has no shapes yet takes them from it."""
-        count = len(self.inputs) or 1
-        source = feeding.source_of(
-            x, y, weights, count, 32 if batch_size is None else batch_size, seed
-        )
-        if not self.built:
-            if iter(x) is x:
-                raise ValueError("To use a generator, start the model with Input(shape).")
-            for batch in Feed(source, count, 1).batches():
-                self.shape_after([(None, *batch.inputs[0].shape[1:])])
-        return source
-
-    def _check_labels(self, source: Any) -> None:
-        """Find a wrong pairing or label now, rather than part of the way through an epoch."""
-        if isinstance(source, Samples) and source.whole.labels is not None:
-            shapes = [one.shape for one in source.whole.inputs]
-            output = self.current_engine().prepare(shapes, loss=self.loss).objective.output
-            for start in range(0, source.count, 4096):
-                labels = source.whole.labels[start : start + 4096]
-                blank = np.zeros((len(labels), *output.shape[1:]), self.dtype)
-                self.loss.targets(labels, blank)
-
-    def _adopt_classes(self, dataset: Any) -> None:
-        """Take a training set's class names, unless the model knows those classes already."""
-        names, units = list(dataset.class_names), self.output_shape[-1]
-        if isinstance(self.loss, losses.Crossentropy) and len(names) > max(units, 2):
-            raise ValueError(
-                f"The data has {len(names)} classes ({', '.join(names)}), but the model has "
-                f'{units} output(s). End it in Dense({len(names)}, activation="softmax").'
-            )
-        if not set(names) <= set(self.class_names or ()):
-            self.class_names = names
-        self.preprocessing = dict(getattr(dataset, "preprocessing", {}))
-
-    def _relabelled(self, source: Any) -> Any:
-        """A dataset with its classes numbered as the model's are."""
-        names = getattr(source, "class_names", None)
-        if names and self.class_names and list(names) != list(self.class_names):
-            return source.with_class_names(self.class_names)
-        return source
-
 
 class Sequential(Model):
     """A chain of layers. Without an `Input` first, it takes its shapes from the first data."""
 
     def __init__(self, layers: Sequence[Layer | Symbol] | None = None, **options: Any) -> None:
         self._chain: list[Layer] = []
-        self._declared = False
         super().__init__(**options)
+        self.declared = False
         for layer in layers or ():
             self.add(layer)
         if not self._trainable:
@@ -347,31 +253,24 @@ class Sequential(Model):
         if not self._chain and not self.built:
             if layer.input_shape_hint:
                 self._start(Input(layer.input_shape_hint, dtype=layer.dtype))
-            elif isinstance(layer, Graph) and layer.built and not layer.augments:
-                shape = layer.inputs[0].shape
-                if None not in shape[1:]:
-                    self._start(Input(shape[1:], dtype=layer.dtype))
+            elif isinstance(layer, Graph) and layer.declared:
+                self._start(Input(layer.inputs[0].shape[1:], dtype=layer.dtype))
         if self.built:
             self.connect(self.inputs, _symbols("outputs", layer(self.output)))
         self._chain.append(layer)
 
     def _start(self, symbol: Symbol) -> None:
-        self._declared = True
+        self.declared = True
         self.connect([symbol], [symbol])
 
     def build(self, input_shape: Shape) -> None:
         """Create the weights for inputs of shape (batch, ...)."""
         if not self._chain:
             raise ValueError("it has no layers.")
-        if not self.built:
-            start = end = Input(input_shape[1:], dtype=self._chain[0].dtype)
-            for layer in self._chain:
-                end = layer(end)
-            self.connect([start], _symbols("outputs", end))
-
-    def check_input(self, shapes: list[Shape]) -> None:
-        if self._declared:  # otherwise any shape will do that the layers themselves accept
-            super().check_input(shapes)
+        start = end = Input(input_shape[1:], dtype=self._chain[0].dtype)
+        for layer in self._chain:
+            end = layer(end)
+        self.connect([start], _symbols("outputs", end))
 
 
 def load_model(
@@ -389,22 +288,9 @@ def _symbols(name: str, given: Any) -> list[Symbol]:
     if not flat or not all(isinstance(one, Symbol) for one in flat):
         raise ValueError(
             f"A model's {name} must come from Input(shape) and from calling layers on it; got "
-            f"{given!r:.80}."
+            f"{given!r:.80}. In place of a subclass with call(), write Model(inputs, outputs)."
         )
     return flat
-
-
-def _check_class_weight(
-    weights: Mapping[Any, float] | None, sample_weight: Any, units: int
-) -> None:
-    if weights and sample_weight is not None:
-        raise ValueError("Pass class_weight or sample_weight, not both.")
-    for label, weight in (weights or {}).items():
-        if label not in range(max(units, 2)) or not 0 <= weight < np.inf:
-            raise ValueError(
-                f"class_weight maps class numbers 0 to {max(units, 2) - 1} to weights of 0 or "
-                f"more; got {label!r}: {weight!r}."
-            )
 
 
 def _reported(logs: dict[str, float], as_dict: bool) -> Any:

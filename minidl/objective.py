@@ -34,8 +34,17 @@ class Objective:
         self.loss, self.output = loss, program.outputs[0]
         self.source, self._forward = self.output, loss.forward
         activation, logits = ending(program)
+        if self.output.shape[-1] == 1 and "softmax" in (
+            activation,
+            getattr(loss, "activation", ""),
+        ):
+            raise ValueError(
+                "A softmax or categorical loss over one unit always gives 1, so nothing can be "
+                'learnt. For two classes use Dense(1, activation="sigmoid") with '
+                'loss="binary_crossentropy".'
+            )
         if isinstance(loss, Crossentropy):
-            _check_pairing(loss, activation, self.output.shape[-1])
+            _check_pairing(loss, activation)
             if activation == loss.activation and type(loss).forward is Crossentropy.forward:
                 self.source, self._forward = logits, loss.of_logits
 
@@ -49,13 +58,8 @@ class Objective:
         return float(each.dot(shares)), {self.source: backward(shares)}
 
 
-def _check_pairing(loss: Crossentropy, activation: str | None, units: int) -> None:
+def _check_pairing(loss: Crossentropy, activation: str | None) -> None:
     name = type(loss).__name__
-    if units == 1 and "softmax" in (activation, loss.activation):
-        raise ValueError(
-            "A softmax or categorical loss over one unit always gives 1, so nothing can be learnt. "
-            'For two classes use Dense(1, activation="sigmoid") with loss="binary_crossentropy".'
-        )
     if loss.from_logits and activation in ("sigmoid", "softmax"):
         raise ValueError(
             f"The model ends in {activation}, so it gives probabilities, but {name} was told "
@@ -91,7 +95,14 @@ class Scores:
         self._total += loss * len(y)
         self.count += len(y)
         for metric in self._metrics:
-            metric.update_state(y, outputs)
+            try:
+                metric.update_state(y, outputs)
+            except ValueError as error:
+                raise ValueError(
+                    f"The metric {metric.name!r} cannot score labels of shape {y.shape} against "
+                    f"outputs of shape {outputs.shape}. The Sparse metrics take class numbers, the "
+                    'other Categorical ones take one-hot labels, and "accuracy" takes either.'
+                ) from error
 
     def _fresh(self, wanted: str | Metric, y: Array, outputs: Array) -> Metric:
         """A metric at zero. As in Keras, the shapes decide what "accuracy" means."""
@@ -108,6 +119,4 @@ class Scores:
         return metrics.SparseCategoricalAccuracy(name)
 
     def logs(self) -> dict[str, float]:
-        if not self.count:
-            raise ValueError("There are no samples: the data gave no batch.")
         return {"loss": self._total / self.count} | {m.name: m.result() for m in self._metrics}

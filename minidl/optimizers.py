@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -28,20 +27,30 @@ class Optimizer(Configurable):
         **options: Any,
     ) -> None:
         refuse_unsupported(type(self).__name__, options)
-        if not isinstance(learning_rate, Real) or not 0 <= float(learning_rate) < math.inf:
-            raise ValueError(
-                f"learning_rate must be a number, 0 or more; got {learning_rate!r}. To change it "
-                "during training, use callbacks.LearningRateScheduler."
-            )
         limits = [limit for limit in (clipnorm, clipvalue, global_clipnorm) if limit is not None]
         if len(limits) > 1 or any(limit <= 0 for limit in limits):
             raise ValueError("Set at most one of clipnorm, clipvalue and global_clipnorm, above 0.")
-        self.learning_rate, self.weight_decay = float(learning_rate), weight_decay
+        self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.clipnorm, self.clipvalue, self.global_clipnorm = clipnorm, clipvalue, global_clipnorm
         self.name = name or type(self).__name__.lower()
         self.iterations = 0
         self.state: dict[Weight, list[Array]] = {}
         self._undecayed: tuple[list[Weight], list[str]] = ([], [])
+
+    @property
+    def learning_rate(self) -> float:
+        """The size of a step. Set it at any time."""
+        return self._learning_rate
+
+    @learning_rate.setter
+    def learning_rate(self, rate: Any) -> None:
+        number = np.asarray(rate)
+        if number.ndim or number.dtype.kind not in "iuf" or not 0 <= number < math.inf:
+            raise ValueError(
+                f"learning_rate must be a number, 0 or more; got {rate!r}. To change it during "
+                "training, use callbacks.LearningRateScheduler."
+            )
+        self._learning_rate = float(number)
 
     def update(self, w: Array, g: Array, *slots: Array) -> Array:
         """Return the new value of w, and change the slots in place."""
@@ -109,12 +118,36 @@ class SGD(Optimizer):
         self.slot_count = 1 if momentum else 0
 
     def update(self, w: Array, g: Array, *slots: Array) -> Array:
-        descent = -float(self.learning_rate) * g
+        descent = -self.learning_rate * g
         if not slots:
             return w + descent
         (velocity,) = slots
         velocity[...] = self.momentum * velocity + descent
         return w + (self.momentum * velocity + descent if self.nesterov else velocity)
+
+
+class RMSprop(Optimizer):
+    """w −= rate · g / √(v + ε), where v is a moving average of g²."""
+
+    slot_count = 1
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        rho: float = 0.9,
+        *,
+        epsilon: float = 1e-7,
+        **options: Any,
+    ) -> None:
+        super().__init__(learning_rate, **options)
+        if not 0 <= rho < 1:
+            raise ValueError(f"rho must be at least 0 and below 1; got {rho}.")
+        self.rho, self.epsilon = float(rho), float(epsilon)
+
+    def update(self, w: Array, g: Array, *slots: Array) -> Array:
+        (v,) = slots
+        v += (g * g - v) * (1 - self.rho)
+        return w - self.learning_rate * g / np.sqrt(v + self.epsilon)
 
 
 class Adam(Optimizer):
@@ -140,7 +173,7 @@ class Adam(Optimizer):
 
     def corrected_rate(self) -> float:
         t = self.iterations
-        return float(self.learning_rate) * math.sqrt(1 - self.beta_2**t) / (1 - self.beta_1**t)
+        return self.learning_rate * math.sqrt(1 - self.beta_2**t) / (1 - self.beta_1**t)
 
     def update(self, w: Array, g: Array, *slots: Array) -> Array:
         m, v = slots
@@ -160,4 +193,5 @@ class AdamW(Adam):
 
 def get(identifier: str | Optimizer) -> Optimizer:
     """The optimizer that a name stands for."""
-    return look_up(identifier, Optimizer, {"sgd": SGD, "adam": Adam, "adamw": AdamW})
+    makers = {"sgd": SGD, "rmsprop": RMSprop, "adam": Adam, "adamw": AdamW}
+    return look_up(identifier, Optimizer, makers)

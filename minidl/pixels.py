@@ -7,15 +7,17 @@ from minidl.layer import Array, Symbol
 from minidl.layers import RandomBrightness, RandomContrast, Rescaling
 from minidl.layers.augmentation import Augmentation
 
+Expecting = Rescaling | RandomBrightness
 
-def input_rescalers(program: Program) -> dict[int, Rescaling]:
-    """The layer that scales each input down from 0–255, by the input's position.
 
-    Raises if a later layer expects 0–255 again.
+def input_rescalers(program: Program) -> dict[int, Expecting]:
+    """The first layer that needs each input to be in 0–255, by the input's position.
+
+    Raises if a layer needs that after another has scaled the pixels down.
     """
     origin = {symbol: position for position, symbol in enumerate(program.inputs)}
     scaled_by: dict[Symbol, Rescaling] = {}
-    found: dict[int, Rescaling] = {}
+    found: dict[int, Expecting] = {}
     for step in program.steps:
         layer, source = step.layer, step.inputs[0]
         if source not in origin or not isinstance(layer, Rescaling | Augmentation):
@@ -26,8 +28,11 @@ def input_rescalers(program: Program) -> dict[int, Rescaling]:
         if isinstance(layer, Augmentation):
             if earlier:
                 scaled_by[step.output] = earlier
+            elif step.training and isinstance(layer, RandomBrightness) and _takes_bytes(layer):
+                found.setdefault(origin[source], layer)
         elif _shrinks(layer):
-            scaled_by[step.output] = found[origin[source]] = layer
+            scaled_by[step.output] = layer
+            found.setdefault(origin[source], layer)
         else:
             del origin[step.output]
     return found
@@ -35,6 +40,10 @@ def input_rescalers(program: Program) -> dict[int, Rescaling]:
 
 def _shrinks(layer: Rescaling) -> bool:
     return bool(np.all((np.abs(layer.scale) > 1 / 300) & (np.abs(layer.scale) < 1 / 100)))
+
+
+def _takes_bytes(layer: Rescaling | Augmentation) -> bool:
+    return vars(layer)["value_range"][1] > 100
 
 
 def _refuse_if_it_expects_bytes(layer: Rescaling | Augmentation, earlier: Rescaling) -> None:
@@ -47,7 +56,7 @@ def _refuse_if_it_expects_bytes(layer: Rescaling | Augmentation, earlier: Rescal
     harmed = isinstance(layer, RandomBrightness) or (
         isinstance(layer, RandomContrast) and np.min(earlier.offset) < 0
     )
-    if harmed and vars(layer)["value_range"][1] > 100:
+    if harmed and _takes_bytes(layer):
         low, high = np.min(earlier.offset), np.max(255 * np.array(earlier.scale) + earlier.offset)
         raise ValueError(
             f"{layer!r} expects pixels in 0-255, but comes after {earlier!r}. Put it first, or "
@@ -55,14 +64,12 @@ def _refuse_if_it_expects_bytes(layer: Rescaling | Augmentation, earlier: Rescal
         )
 
 
-def refuse_scaled_pixels(x: Array, rescaler: Rescaling) -> None:
+def refuse_scaled_pixels(x: Array, layer: Expecting) -> None:
     """Raise if `x` looks already divided by 255. A dark photo has whole numbers, and passes."""
-    if (
-        x.ndim == 4 and x.dtype.kind == "f" and x[0].max() <= 1
-    ):  # the first image usually settles it
-        fractions = (x > 0) & (x < 1)
-        if x.max() <= 1 and x.min() >= 0 and x.max() > 0.05 and fractions.any():
-            raise ValueError(
-                f"The pixels run from {x.min():.3g} to {x.max():.3g}, but the model scales them "
-                f"down from 0-255 itself, in {rescaler!r}. Pass 0-255 images: do not divide by 255."
-            )
+    if x.ndim < 3 or x.dtype.kind != "f" or x[0].max() > 1:  # the first image usually settles it
+        return
+    if x.min() >= 0 and 0.05 < x.max() <= 1 and ((x > 0) & (x < 1)).any():
+        raise ValueError(
+            f"The pixels run from {x.min():.3g} to {x.max():.3g}, but {layer!r} in the model "
+            "expects 0-255. Pass 0-255 images: do not divide by 255."
+        )

@@ -51,8 +51,3 @@ def generator(owner: object, seed: int, outside: Iterator[int]) -> np.random.Gen
     key, uses = current
     uses[owner] += 1
     return np.random.default_rng([seed, len(key) + 1, *key, uses[owner]])
-
-
-def in_moment() -> bool:
-    """Whether a training step, or the making of a training batch, is under way."""
-    return _moment.get() is not None

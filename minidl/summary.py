@@ -14,11 +14,11 @@ def summary_lines(
     def rows(graph: Graph, indent: str) -> Iterator[list[str]]:
         outputs = {node.layer: node.outputs for node in reversed(graph.calls)}
         for layer in graph.layers:
-            symbols = outputs.get(layer) or layer.nodes[0].outputs
+            symbols = outputs.get(layer) or (layer.nodes[0].outputs if graph.built else ())
             yield [
                 f"{indent}{layer.name} ({type(layer).__name__})",
-                str(one_or_list([symbol.shape for symbol in symbols])),
-                f"{layer.count_params():,}",
+                str(one_or_list([symbol.shape for symbol in symbols]) or "?"),
+                f"{layer.count_params():,}" if layer.built else "?",
                 _engine(layer, in_numpy) if layer in outputs else "",
                 ("yes" if layer.trainable_variables else "no") if layer.weights else "",
             ]
@@ -36,12 +36,11 @@ def summary_lines(
     )
     rule = "-" * (sum(widths) + 2 * len(widths) - 2)
     trainable = sum(weight.value.size for weight in graph.trainable_variables)
+    lines = [f'Model: "{graph.name}"', header, rule, *body, rule]
+    if not graph.built:
+        return [*lines, "The shapes will come from the first data, or from an Input(shape) first."]
     return [
-        f'Model: "{graph.name}"',
-        header,
-        rule,
-        *body,
-        rule,
+        *lines,
         f"Total params: {graph.count_params():,}",
         f"Trainable params: {trainable:,}",
         f"Non-trainable params: {graph.count_params() - trainable:,}",

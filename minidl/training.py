@@ -1,4 +1,4 @@
-"""Training: one step, one epoch, and the loop over epochs."""
+"""The loops: one training step, the epochs, evaluation and prediction."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minidl import seeding
+from minidl import divergence, seeding
 from minidl.callbacks import Callback
 from minidl.feeding import Batch, Feed, class_weights
+from minidl.intake import labelled
 from minidl.layer import Array, Weight
 from minidl.objective import Scores
 from minidl.progress import Progress
@@ -32,11 +33,10 @@ class Trainer:
             raise ValueError(f"{model!r} has no trainable weights: every layer is frozen.")
         for weight in self.trainable:
             weight.grad.fill(0)
-        self.last_good = _values(self.weights)
 
     def step(self, batch: Batch) -> None:
         """Forward, loss, backward, update."""
-        model, (inputs, labels, sample_weights) = self.model, _labelled(batch)
+        model, (inputs, labels, sample_weights) = self.model, labelled(batch)
         shapes = [one.shape for one in inputs]
         prepared = self.engine.prepare(shapes, training=True, loss=model.loss, learning=True)
         if not self.scores.count:
@@ -49,38 +49,18 @@ class Trainer:
             values, backward = prepared.run(inputs)
             loss, gradient = prepared.objective(values, labels, sample_weights)
             if not math.isfinite(loss):
-                self._stop(f"The loss is {loss}", inputs, before)
-            self.last_good = before
+                divergence.stop(model, f"The loss is {loss}", before, inputs)
+            self.scores.add(loss, labels, values[prepared.objective.output])
             backward(gradient)
             model.optimizer.step(self.trainable, self.update)
-            self.scores.add(loss, labels, values[prepared.objective.output])
+        model.last_step = before, _values(self.weights)
         model.steps_trained += 1
 
     def check_weights(self) -> None:
         """The last update of an epoch has no loss after it to show that it went wrong."""
-        if not all(np.isfinite(weight.value).all() for weight in self.weights):
-            self._stop("A weight is not finite")
-
-    def _stop(self, what: str, inputs: Sequence[Array] = (), before: Sequence[Array] = ()) -> None:
-        bad_input = not all(np.isfinite(one).all() for one in inputs)
-        for weight, value in zip(
-            self.weights, before if bad_input else self.last_good, strict=True
-        ):
-            weight.value = value
-        for slots in self.model.optimizer.state.values():
-            if not all(np.isfinite(slot).all() for slot in slots):
-                for slot in slots:
-                    slot.fill(0)
-        cause = (
-            "This batch holds a NaN or infinite input."
-            if bad_input
-            else f"The learning rate, {self.model.optimizer.learning_rate:g}, may be too high, or "
-            "the data may hold NaN."
-        )
-        raise FloatingPointError(
-            f"{what} at step {self.model.steps_trained + 1}, so training stopped. {cause} "
-            "The model keeps its last good weights."
-        )
+        values = _values(self.weights)
+        if not all(np.isfinite(value).all() for value in values):
+            divergence.stop(self.model, "A weight is not finite", values, [])
 
 
 def train(
@@ -102,6 +82,8 @@ def train(
     model.stop_training = False
     notify("on_train_begin", {})
     for epoch in epochs:
+        if model.stop_training:
+            break
         notify("on_epoch_begin", epoch, {})
         with Progress(f"Epoch {epoch + 1}/{epochs.stop}", feed.steps, verbose) as progress:
             trainer = Trainer(model, class_weight)
@@ -113,34 +95,38 @@ def train(
                 progress.advance(logs)
                 if model.stop_training:
                     break
-            logs = trainer.scores.logs()
             trainer.check_weights()
             model.epochs_trained += 1
             if validation:
-                scores = evaluate(model, validation, callbacks)
-                logs |= {f"val_{name}": value for name, value in scores.items()}
+                scores = evaluate(model, validation, callbacks, validating=True)
+                logs = logs | {f"val_{name}": value for name, value in scores.items()}
             progress.finish(logs)
         notify("on_epoch_end", epoch, logs)
-        if model.stop_training:
-            break
     notify("on_train_end", logs)
 
 
 def evaluate(
-    model: Model, feed: Feed, callbacks: Sequence[Callback] = (), progress: Progress | None = None
+    model: Model,
+    feed: Feed,
+    callbacks: Sequence[Callback] = (),
+    progress: Progress | None = None,
+    validating: bool = False,
 ) -> dict[str, float]:
     """The mean loss and metrics over `feed`, with no training behaviour such as dropout."""
     engine, scores = model.current_engine(), Scores(model.loss, model.metrics)
     for callback in callbacks:
         callback.on_test_begin({})
     for batch in feed.batches():
-        inputs, labels, sample_weights = _labelled(batch)
+        inputs, labels, sample_weights = labelled(batch)
         prepared = engine.prepare([one.shape for one in inputs], loss=model.loss)
         if not scores.count:
             prepared.check(inputs)
-        values, _ = prepared.run(inputs)
-        loss, _ = prepared.objective(values, labels, sample_weights)
-        scores.add(loss, labels, values[prepared.objective.output])
+        with np.errstate(all="ignore"):
+            values, _ = prepared.run(inputs)
+            loss, _ = prepared.objective(values, labels, sample_weights)
+            scores.add(loss, labels, values[prepared.objective.output])
+        if validating and not math.isfinite(loss):
+            divergence.stop(model, f"The validation loss is {loss}", _values(model.weights), inputs)
         if progress:
             progress.advance(scores.logs())
     for callback in callbacks:
@@ -148,10 +134,20 @@ def evaluate(
     return scores.logs()
 
 
-def _labelled(batch: Batch) -> Batch:
-    if batch.labels is None:
-        raise ValueError("There are no labels: pass y, or a dataset of (x, y) batches.")
-    return batch
+def predict(model: Model, feed: Feed, progress: Progress) -> list[Array]:
+    """Each of the model's outputs, for all of `feed`."""
+    engine = model.current_engine()
+    results: list[list[Array]] = []
+    for inputs, _, _ in feed.batches():
+        prepared = engine.prepare([one.shape for one in inputs])
+        if not results:
+            prepared.check(inputs)
+        values, _ = prepared.run(inputs)
+        results.append([values[symbol].copy() for symbol in prepared.program.outputs])
+        progress.advance({})
+    return (
+        results[0] if len(results) == 1 else list(map(np.concatenate, zip(*results, strict=True)))
+    )
 
 
 def _values(weights: Sequence[Weight]) -> list[Array]:

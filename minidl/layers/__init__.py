@@ -1,5 +1,7 @@
 """The layers, under Keras's names."""
 
+from typing import NoReturn
+
 from minidl.layer import Layer
 from minidl.layers.activations import Activation, ReLU, Softmax
 from minidl.layers.augmentation import (
@@ -67,3 +69,17 @@ __all__ = [
     "concatenate",
     "multiply",
 ]
+
+_INSTEAD = {
+    "CenterCrop": "Use image_dataset_from_directory(crop_to_aspect_ratio=True).",
+    "LeakyReLU": "Use ReLU(negative_slope=0.3).",
+    "Resizing": "Resize on reading, with image_dataset_from_directory(image_size=...).",
+    "SeparableConv2D": "Use DepthwiseConv2D(size, use_bias=False), then Conv2D(filters, 1).",
+    "SpatialDropout2D": "Use Dropout(rate, noise_shape=(None, 1, 1, None)).",
+    "experimental": "Rescaling and the Random layers are in minidl.layers itself.",
+}
+
+
+def __getattr__(name: str) -> NoReturn:
+    advice = _INSTEAD.get(name, "For a layer of your own, subclass Layer and write its forward.")
+    raise AttributeError(f"minidl has no layer {name!r}. {advice}")

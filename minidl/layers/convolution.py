@@ -33,7 +33,7 @@ class Convolution(Activated):
         super().__init__(**options)
         self.kernel_size = pair("kernel_size", kernel_size)
         self.strides = pair("strides", strides)
-        self.padding = one_of("padding", padding.lower(), "valid", "same")
+        self.padding = one_of("padding", str(padding).lower(), "valid", "same")
         self.window = Window(self.kernel_size, self.strides, self.padding)
         self.activation = activation_name(activation)
         self.use_bias = use_bias

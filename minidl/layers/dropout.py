@@ -1,5 +1,6 @@
 """Dropout."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Dropout(Elementwise):
         if self.noise_shape is not None:
             shape = tuple(own or size for own, size in zip(self.noise_shape, shape, strict=True))
         # Sixteen random bits for each entry are plenty, and several times cheaper than a float.
-        count = int(np.prod(shape))
+        count = math.prod(shape)
         noise = self.rng().bit_generator.random_raw(count // 4 + 1).view(np.uint16)
         return noise[:count].reshape(shape) >= round(self.rate * 2**16)
 

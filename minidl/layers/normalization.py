@@ -72,7 +72,9 @@ class Normalization(PerChannel):
         if self.mean is not None:
             raise ValueError(f"{self!r} was given its mean and variance, so it cannot adapt.")
         count, mean, squares = 0, 0.0, 0.0
-        for batch in [data] if hasattr(data, "shape") else data:
+        if isinstance(data, list) or hasattr(data, "shape"):  # in pieces, to spare the memory
+            data = [data[start : start + 256] for start in range(0, len(data), 256)]
+        for batch in data:
             x = np.asarray(batch[0] if isinstance(batch, tuple) else batch)
             self.shape_after([x.shape])
             x = rows(x)

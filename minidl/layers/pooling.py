@@ -22,7 +22,7 @@ class Pooling(Layer):
         super().__init__(**options)
         self.pool_size = pair("pool_size", pool_size)
         self.strides = self.pool_size if strides is None else pair("strides", strides)
-        self.padding = one_of("padding", padding.lower(), "valid", "same")
+        self.padding = one_of("padding", str(padding).lower(), "valid", "same")
         self.window = Window(self.pool_size, self.strides, self.padding)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

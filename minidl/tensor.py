@@ -1,0 +1,21 @@
+"""The array that calling a layer, or iterating a dataset, hands to a script written for Keras."""
+
+from typing import Any
+
+import numpy as np
+
+
+class Tensor(np.ndarray):
+    """A NumPy array that answers `.numpy()`, as do its rows and numbers. It records nothing."""
+
+    def numpy(self) -> Any:
+        return np.asarray(self)[()]
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(super().__getitem__(key)).view(Tensor)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()] if return_scalar else array.view(Tensor)
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self.item())
