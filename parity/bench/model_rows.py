@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from parity.bench.conditions import AVX2
+from parity.bench.conditions import AVX2, KEEP_FREED_MEMORY
 from parity.bench.networks import SMALL
 from parity.bench.row import Entry, Input, Row
 
@@ -40,20 +40,18 @@ def _row(network: str, work: str, batch: int) -> Row:
     options = {"network": network, "batch": batch}
     task, given = ("one_image", {"network": network}) if batch == 1 else (work, options)
     # Returning to Python after every step would be much of a small network's time in Keras.
-    together = {"train": 10_000, "predict": max(256 // batch, 1)}.get(task) if small else None
+    together = {"train": 10_000, "predict": 8 if batch <= 32 else 4}.get(task) if small else None
     for_keras = given | {"together": together} if together else given
     entries = [
         Entry("minidl", f"with_minidl.{task}", given, inputs=files),
         *keras_entries(f"with_keras.{task}", for_keras, files),
-        Entry("torch", f"with_torch.{work}", options, inputs=files),
+        Entry("torch", f"with_torch.{work}", options, "", KEEP_FREED_MEMORY, files),
     ]
     if work == "predict":
         onnx = (
             Input(f"{network}.onnx", "with_torch.export", {"network": network}, "torch", files),
         )
-        entries.append(
-            Entry("compiled", "with_torch.predict", options | {"compiled": True}, inputs=files)
-        )
+        entries.append(replace(entries[-1], side="compiled", options=options | {"compiled": True}))
         entries += [  # on a large network, fewer images at once stay in the cache
             Entry("onnx", "with_onnx.predict", options | {"at_once": n}, f"batch {n}", {}, onnx)
             for n in ([batch] if small else [n for n in (1, 2, 4, 8, 32) if n <= batch])
