@@ -84,10 +84,8 @@ def checked(model: Model, source: Any) -> Any:
     """Find a wrong shape, pairing or label now, rather than an epoch from now."""
     if not isinstance(source, Sized):
         return source
-    whole = isinstance(source, Samples)
-    inputs, labels, _ = labelled(
-        source.whole if whole else next(Feed(source, model.inputs).batches())
-    )
+    first = Feed(source, model.inputs).batches()
+    inputs, labels, _ = labelled(source.whole if isinstance(source, Samples) else next(first))
     prepared = model.current_engine().prepare([one.shape for one in inputs], loss=model.loss)
     prepared.check([one[:256] for one in inputs])
     for start in range(0, len(labels), 4096):

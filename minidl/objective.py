@@ -1,14 +1,14 @@
 """A loss and metrics paired with the way a model ends, refusing pairs that cannot learn."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from minidl import losses, metrics
 from minidl.backprop import Arrays, Program
-from minidl.layer import Array, Symbol
+from minidl.layer import Array, Backward, Symbol
 from minidl.layers import Activation, Dense, Softmax
 from minidl.losses import Crossentropy, Loss
 from minidl.metrics import Metric
@@ -32,7 +32,8 @@ class Objective:
         if len(program.outputs) != 1:
             raise ValueError(f"A loss needs one output; this model has {len(program.outputs)}.")
         self.loss, self.output = loss, program.outputs[0]
-        self.source, self._forward = self.output, loss.forward
+        self.source = self.output
+        self._forward: Callable[[Array, Array], tuple[Array, Backward]] = loss.forward
         activation, logits = ending(program)
         if self.output.shape[-1] == 1 and "softmax" in (
             activation,

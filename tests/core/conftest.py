@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(params=["numpy", "fast"])
+def engine(request):
+    return request.param
