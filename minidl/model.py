@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from minidl import intake, losses, optimizers, seeding, terminal, training
+from minidl import intake, losses, optimizers, saving, seeding, terminal, training
 from minidl.arguments import one_of, refuse_unsupported
 from minidl.callbacks import Callback, History
 from minidl.engine import ENGINES, Engine
@@ -209,14 +209,18 @@ class Model(Graph):
 
     def save(self, filepath: PathLike) -> None:
         """Write a `.keras` archive. If anything goes wrong, a file already there is left whole."""
-        from minidl import saving
-
         saving.save(self._connected(), filepath)
 
-    def export(self, filepath: PathLike, format: str = "tf_saved_model") -> None:
-        """Write a SavedModel, a TFLite file or an ONNX file for prediction, through Keras."""
-        from minidl import saving
+    def save_weights(self, filepath: PathLike) -> None:
+        """Write the weights alone, to a `.weights.h5` file."""
+        saving.save_weights(self._connected(), filepath)
 
+    def load_weights(self, filepath: PathLike) -> None:
+        """Read the weights of a model built the same way, from `.weights.h5` or `.keras`."""
+        saving.load_weights(self._connected(), filepath)
+
+    def export(self, filepath: PathLike, format: str | None = None) -> None:
+        """Write a "tf_saved_model", "tflite" or "onnx" for prediction; by default, by suffix."""
         saving.export(self._connected(), filepath, format)
 
     def _require_loss(self) -> None:
@@ -274,12 +278,13 @@ class Sequential(Model):
 
 
 def load_model(
-    filepath: PathLike, custom_objects: Mapping[str, type] | None = None, compile: bool = True
+    filepath: PathLike, custom_objects: Mapping[str, Any] | None = None, compile: bool = True
 ) -> Model:
     """Open a `.keras` archive. Classes of your own come in through `custom_objects`."""
-    from minidl import saving
-
     return saving.load(filepath, Model, Sequential, custom_objects or {}, compile)
+
+
+saving.load_model = load_model
 
 
 def _symbols(name: str, given: Any) -> list[Symbol]:
