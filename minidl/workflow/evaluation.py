@@ -107,21 +107,11 @@ class Evaluation:
 
     def headline(self) -> str:
         """The accuracy, its interval and the balanced accuracy, in one line."""
-        low, high = self.interval
-        return (
-            f"accuracy {self.accuracy:.3f} (95% interval {low:.3f} to {high:.3f}, "
-            f"{self.correct.sum()} of {len(self.labels)}), "
-            f"balanced accuracy {self.balanced_accuracy:.3f}"
-        )
+        return headline(self.as_dict())
 
     def class_table(self) -> str:
         """Precision, recall and F1 of each class, for printing."""
-        columns = zip(self.precision, self.recall, self.f1, strict=True)
-        rows = [
-            [name, *(f"{score:.3f}" for score in scores), count]
-            for name, scores, count in zip(self.class_names, columns, self.support, strict=True)
-        ]
-        return text_table(["class", "precision", "recall", "F1", "samples"], rows)
+        return table_of_classes(self.as_dict())
 
     def confusion_table(self) -> str:
         """The confusion matrix, for printing."""
@@ -137,6 +127,7 @@ class Evaluation:
             "balanced_accuracy": self.balanced_accuracy,
             "balanced_interval": list(self.balanced_interval),
             "top_2_accuracy": self.top_k(2),
+            "macro_f1": float(self.f1[self.support > 0].mean()),
             "classes": {
                 name: {
                     "precision": float(self.precision[label]),
@@ -151,10 +142,29 @@ class Evaluation:
         }
 
 
+def headline(scores: dict[str, Any]) -> str:
+    """`Evaluation.headline`, from the scores that `as_dict` gave."""
+    (low, high), accuracy, samples = scores["interval"], scores["accuracy"], scores["samples"]
+    return (
+        f"accuracy {accuracy:.3f} (95% interval {low:.3f} to {high:.3f}, "
+        f"{round(accuracy * samples)} of {samples}), "
+        f"balanced accuracy {scores['balanced_accuracy']:.3f}"
+    )
+
+
+def table_of_classes(scores: dict[str, Any]) -> str:
+    """`Evaluation.class_table`, from the scores that `as_dict` gave."""
+    rows = [
+        [name, *(f"{one[key]:.3f}" for key in ("precision", "recall", "f1")), one["samples"]]
+        for name, one in scores["classes"].items()
+    ]
+    return text_table(["class", "precision", "recall", "F1", "samples"], rows)
+
+
 def _indices(labels: NDArray, classes: int) -> NDArray:
     strangers = labels[~np.isin(labels, np.arange(classes))]
     if len(strangers):
         raise ValueError(
-            f"Label {strangers[0]} names no class: {classes} classes have labels 0 to {classes - 1}."
+            f"Label {strangers[0]} names no class; the labels run from 0 to {classes - 1}."
         )
     return labels.astype(int)

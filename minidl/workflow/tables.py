@@ -5,14 +5,16 @@ from collections.abc import Iterable, Sequence
 from minidl.terminal import printable
 
 
+def one_line(name: object) -> str:
+    """`name` as printable text that cannot start a new line or column."""
+    return printable(name).replace("\n", "\\n").replace("\t", "\\t")
+
+
 def text_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns: the first to the left, the others to the right."""
     from rich.cells import cell_len
 
-    cells = [
-        [printable(cell).replace("\n", "\\n").replace("\t", "\\t") for cell in row]
-        for row in (header, *rows)
-    ]
+    cells = [list(map(one_line, row)) for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:

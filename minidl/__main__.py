@@ -1,0 +1,5 @@
+"""`python -m minidl` is the `minidl` command."""
+
+from minidl.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""The self-contained pages: a run's `report.html`, and the page of `minidl check`."""
+
+from pathlib import Path
+from typing import Any
+
+from minidl.files import PathLike
+from minidl.workflow.plan import METRICS, Plan, read_plan
+from minidl.workflow.run_folder import RunFolder, read_json, write_text
+
+
+def report(run: PathLike) -> Path:
+    """Draw a run's report again, with its plan as it now stands. Returns the page's path."""
+    folder = RunFolder(run)
+    record = folder.finished()
+    if folder.plan.exists():
+        read_plan(folder.plan).check_rules(record["class_names"], folder.plan)
+    render_report(folder, record)
+    return folder.report
+
+
+def render_report(run: RunFolder, record: dict[str, Any]) -> None:
+    """Write `report.html` from the other files of the run. `record` is that of `run.json`."""
+    evaluations = run.past_evaluations()
+    page = render(
+        "report.html",
+        run=record,
+        plan=read_plan(run.plan) if run.plan.exists() else Plan(),
+        metrics=read_json(run.metrics),
+        metric_names=METRICS,
+        evaluations=evaluations,
+        test_uses=uses_of_test(evaluations),
+        **read_json(run.evidence),
+    )
+    write_text(run.report, page)
+
+
+def uses_of_test(evaluations: list[dict[str, Any]]) -> int:
+    """How many evaluations scored images of the test split."""
+    return sum(evaluation["test_images"] > 0 for evaluation in evaluations)
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill a template. Every value is escaped, so a name stays text."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("minidl.workflow"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = "{:.1%}".format
+    return environment.get_template(template).render(values)
