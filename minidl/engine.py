@@ -23,7 +23,7 @@ class Prepared:
 
     program: Program
     objective: Any
-    dtype: str
+    dtype: str | None  # what to convert inputs to; a compiled program does that itself
     rescalers: dict[int, pixels.Expecting]
 
     def check(self, inputs: Sequence[Array]) -> None:
@@ -31,7 +31,10 @@ class Prepared:
             pixels.refuse_scaled_pixels(inputs[position], rescaler)
 
     def run(self, inputs: Sequence[Array]) -> tuple[Arrays, Callable[[Arrays], Arrays]]:
-        return self.program.run([np.ascontiguousarray(one, self.dtype) for one in inputs])
+        if len({len(one) for one in inputs}) > 1 or not len(inputs[0]):
+            shapes = ", ".join(str(one.shape) for one in inputs)
+            raise ValueError(f"Inputs need the same number of samples, at least one; got {shapes}.")
+        return self.program.run([np.asarray(one, self.dtype) for one in inputs])
 
 
 class Engine:
@@ -93,17 +96,18 @@ class Engine:
             from minidl.fast import plan  # importing Numba takes a while
 
             program = plan.substitute(program)
-        return Prepared(program, objective, self.graph.dtype, rescalers)
+        return Prepared(program, objective, None if self.compiled else self.graph.dtype, rescalers)
 
     def layers_in_numpy(self) -> set[Layer]:
         """The layers that no kernel stands in for during training."""
         shapes = [(None, *(n or 224 for n in one.shape[1:])) for one in self.graph.inputs]
         program = differentiable(self.graph.lower(shapes, training=True))
-        if self.compiled:
-            from minidl.fast import plan
+        slow = {step.layer for step in program.steps if isinstance(step.layer, Layer)}
+        if not self.compiled:
+            return slow
+        from minidl.fast import plan
 
-            program = plan.substitute(program)
-        return {step.layer for step in program.steps if isinstance(step.layer, Layer)}
+        return slow - plan.compiled_layers(program)
 
     def update_rule(self, optimizer: Optimizer) -> Callable[..., Array]:
         """The optimizer's `update`, or the kernel that stands in for it."""

@@ -1,15 +1,171 @@
-"""Which chains of layers have a compiled step."""
+"""The table of compiled steps, and their substitution into a program.
 
+Each rule names a chain of layers and the step that computes the same thing. Types match exactly,
+so a subclass is never bypassed, and whatever no rule matches stays NumPy.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-from minidl.backprop import Program
-from minidl.layer import Array
-from minidl.optimizers import Optimizer
+from minidl import layers
+from minidl.backprop import Program, Step
+from minidl.fast import buffers, sparse, updating
+from minidl.fast.activating import CLIP, curve_of
+from minidl.fast.channel_steps import Activate, Cast, Drop, Gate, Normalize, Rescale, Residual
+from minidl.fast.image_steps import GlobalAverage, Pool, Tone, Warp
+from minidl.fast.linear_steps import Depthwise, PooledProduct, Product
+from minidl.fast.step import Checked, Compiled, Site
+from minidl.layer import Array, Layer, Symbol
+from minidl.layers.window import Window
+from minidl.optimizers import SGD, Adam, AdamW, Optimizer
 
 
-def substitute(program: Program) -> Program:
-    return program
+@dataclass(frozen=True)
+class Link:
+    """One place in a chain: the types that may stand there, and any further condition."""
+
+    kinds: tuple[type, ...]
+    condition: Callable[[Site], object] = lambda site: True
+    optional: bool = False
+
+    def accepts(self, site: Site) -> bool:
+        return type(site.layer) in self.kinds and bool(self.condition(site))
+
+
+def one(*kinds: type, when: Callable[[Site], object] = lambda site: True) -> Link:
+    return Link(kinds, when)
+
+
+def maybe(link: Link) -> Link:
+    return replace(link, optional=True)
+
+
+def _is_clip(site: Site) -> bool:
+    curve = curve_of(site.layer)
+    return curve is not None and curve.kind == CLIP
+
+
+def _is_gated(site: Site) -> bool:
+    if len(site.shapes) != 2 or len(site.output_shape) != 4:
+        return False
+    return set(site.shapes) == {site.output_shape, (None, 1, 1, site.output_shape[3])}
+
+
+def _augments_input(site: Site) -> bool:
+    return site.training and not site.needs_dx
+
+
+PADDING = one(layers.ZeroPadding2D)
+CURVE = one(layers.Activation, layers.ReLU, when=lambda site: curve_of(site.layer))
+CLIPPING = one(layers.Activation, layers.ReLU, when=_is_clip)
+# A step that goes backward keeps only its output, which shows the slope of a clip but of no other.
+LAST_CURVE = replace(CURVE, condition=lambda s: _is_clip(s) if s.needs_dx else curve_of(s.layer))
+FIXED_NORM = one(
+    layers.BatchNormalization,
+    when=lambda s: not (s.layer.uses_batch(s.training) or s.goes_backward),
+)
+HALVING = one(
+    layers.MaxPooling2D,
+    when=lambda s: (
+        s.layer.window == Window((2, 2), (2, 2), s.layer.padding)
+        and s.layer.window.margins(s.shapes[0]) == ((0, 0), (0, 0))
+    ),
+)
+SHORT_CONV = one(layers.Conv2D, when=lambda s: s.layer.kernel_size[0] <= sparse.TALLEST)
+DEPTHWISE = one(layers.DepthwiseConv2D, when=lambda s: s.layer.depth_multiplier == 1)
+SCALING = one(layers.Rescaling, layers.Normalization)
+GEOMETRIC = layers.RandomFlip, layers.RandomRotation, layers.RandomZoom, layers.RandomTranslation
+
+RULES: list[tuple[list[Link], type[Compiled]]] = [
+    ([maybe(PADDING), SHORT_CONV, maybe(FIXED_NORM), maybe(CLIPPING), HALVING], PooledProduct),
+    ([maybe(PADDING), one(layers.Conv2D), maybe(FIXED_NORM), maybe(LAST_CURVE)], Product),
+    ([one(layers.Dense), maybe(FIXED_NORM), maybe(LAST_CURVE)], Product),
+    ([maybe(PADDING), DEPTHWISE, maybe(FIXED_NORM), maybe(LAST_CURVE)], Depthwise),
+    ([one(layers.BatchNormalization), maybe(CURVE)], Normalize),
+    (
+        [one(layers.Add, when=lambda s: s.shapes == (s.output_shape,) * 2), maybe(CLIPPING)],
+        Residual,
+    ),
+    ([one(layers.Multiply, when=_is_gated)], Gate),
+    ([CURVE], Activate),
+    ([one(Cast, *SCALING.kinds), maybe(SCALING), maybe(SCALING), maybe(SCALING)], Rescale),
+    ([one(layers.Dropout, when=lambda site: site.training)], Drop),
+    ([one(layers.MaxPooling2D, layers.AveragePooling2D)], Pool),
+    ([one(layers.GlobalAveragePooling2D)], GlobalAverage),
+    ([one(*GEOMETRIC, when=_augments_input)], Warp),
+    ([one(layers.RandomBrightness, layers.RandomContrast, when=_augments_input)], Tone),
+]
+
+UPDATES: dict[type, Callable[..., Array]] = {
+    SGD: updating.sgd,
+    Adam: updating.adam,
+    AdamW: updating.adam,
+}
 
 
 def update_rule(optimizer: Optimizer) -> Callable[..., Array]:
-    return optimizer.update
+    """The kernel for this optimizer, or else its own `update`."""
+    kernel = UPDATES.get(type(optimizer))
+    return partial(kernel, optimizer) if kernel else optimizer.update
+
+
+def substitute(program: Program) -> Program:
+    """The same program with compiled steps. It takes inputs of any dtype and memory layout."""
+    buffers.forget()  # the sizes that earlier programs needed may never be asked for again
+    given = tuple(Symbol(symbol.shape) for symbol in program.inputs)
+    casts = [
+        Step(Cast(name="cast"), (a,), b, False) for a, b in zip(given, program.inputs, strict=True)
+    ]
+    waiting = {step: _site(step, program) for step in (*casts, *program.steps)}
+    readers: defaultdict[Symbol, list[Step]] = defaultdict(list)
+    for step in waiting:
+        for value in step.inputs:
+            readers[value].append(step)
+
+    def follower(step: Step) -> Step | None:
+        """The next step, if it alone sees this one's output, which then need not be stored."""
+        seen = step.output in program.outputs or step.output in program.watched
+        after = readers[step.output]
+        return after[0] if len(after) == 1 and not seen else None
+
+    def match(first: Step, links: list[Link]) -> list[Step]:
+        chain: list[Step] = []
+        step: Step | None = first
+        for link in links:
+            if step and link.accepts(waiting[step]):
+                chain.append(step)
+                step = follower(step)
+            elif not link.optional:
+                return []
+        return chain
+
+    steps = []
+    while waiting:
+        step = next(iter(waiting))
+        for links, kind in RULES:
+            if chain := match(step, links):
+                compiled = kind([waiting.pop(one) for one in chain])
+                steps.append(Step(compiled, step.inputs, chain[-1].output, step.training))
+                break
+        else:
+            site = waiting.pop(step)
+            built_in = type(site.layer) in vars(layers).values()
+            steps.append(step if built_in else replace(step, layer=Checked(site)))
+    return replace(program, inputs=given, steps=tuple(steps))
+
+
+def compiled_layers(program: Program) -> set[Layer]:
+    """The layers of `program` that compiled steps would stand in for."""
+    steps = (step.layer for step in substitute(program).steps)
+    return {site.layer for step in steps if isinstance(step, Compiled) for site in step.chain}
+
+
+def _site(step: Step, program: Program) -> Site:
+    needs_dx = not program.needs_gradient.isdisjoint(step.inputs)
+    shapes = tuple(value.shape for value in step.inputs)
+    layer: Any = step.layer
+    learns = step.output in program.needs_gradient and bool(layer.trainable_variables)
+    return Site(layer, shapes, step.output.shape, step.training, needs_dx, needs_dx or learns)

@@ -1,0 +1,144 @@
+"""Steps for dense layers and convolutions, with the padding, norm, activation and pool around them."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from minidl.fast import buffers, depthwise, matmul, sparse
+from minidl.fast.activating import IDENTITY, Curve, curve_of
+from minidl.fast.channel_steps import scale_and_shift
+from minidl.fast.channelwise import constant, curve_backward, sums
+from minidl.fast.moving import reframe, transpose
+from minidl.fast.step import Compiled, Site, no_gradient
+from minidl.fast.tables import NO_MARGINS, Sweep
+from minidl.layer import Array, Backward
+from minidl.layers import (
+    Activation,
+    BatchNormalization,
+    Conv2D,
+    Dense,
+    DepthwiseConv2D,
+    ReLU,
+    ZeroPadding2D,
+)
+from minidl.layers.window import Window
+
+ONE_PIXEL = Window((1, 1), (1, 1), "valid")
+
+
+class Linear(Compiled):
+    """y = activation(norm(the layer's sum + bias)), where the last three are done before storing."""
+
+    def __init__(self, chain: list[Site]) -> None:
+        super().__init__(chain)
+        self.layer = self.find(Dense, Conv2D, DepthwiseConv2D)
+        self.norm, self.activation = self.find(BatchNormalization), self.find(Activation, ReLU)
+        self.filters = self.output_shape[-1]
+        shape, border = chain[0].shapes[0], self.find(ZeroPadding2D)
+        if type(self.layer) is Dense:
+            self.sweep = Sweep(ONE_PIXEL, (None, 1, math.prod(shape[1:-1]), shape[-1]))
+        else:
+            self.sweep = Sweep(self.layer.window, shape, border.padding if border else NO_MARGINS)
+        self.ones, self.zeros = constant(1.0, self.filters), constant(0.0, self.filters)
+
+    def finish(self) -> tuple[Array, Array, Curve]:
+        """The scale, shift and curve that follow the sum."""
+        curve = curve_of(self.activation) or IDENTITY
+        if self.norm is None:
+            return self.ones, self.layer.bias.value if self.layer.use_bias else self.zeros, curve
+        mean = self.norm.moving_mean.value
+        if self.layer.use_bias:
+            mean = mean - self.layer.bias.value
+        return *scale_and_shift(self.norm, mean, self.norm.moving_variance.value), curve
+
+    def unfinish(self, dy: Array, y: Array) -> Array:
+        """Go back through the bias and the activation: a clip, whose slope y itself shows."""
+        learns_bias = self.layer.use_bias and self.layer.trainable
+        if curve := curve_of(self.activation):
+            dy, total = curve_backward(dy, y, curve)
+        elif learns_bias:
+            total = sums(dy, dy)[0, 0]
+        if learns_bias:
+            self.layer.bias.grad += total
+        return dy
+
+
+class Product(Linear):
+    """Dense or Conv2D."""
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        sweep, kernel = self.sweep, self.layer.kernel
+        padded, starts = reframe(x, sweep.margins), sweep.starts(len(x))
+        y = buffers.empty((len(x), *self.output_shape))
+        matmul.product(padded, starts, sweep.taps, kernel.value, *self.finish(), y)
+
+        def backward(dy: Array) -> Array | None:
+            dz = self.unfinish(dy, y)
+            if self.layer.trainable:
+                matmul.add_weight_gradient(padded, starts, sweep.taps, dz, kernel.grad)
+            if not self.needs_dx:
+                return None
+            dx, wt = buffers.empty(padded.shape), transpose(kernel.value.reshape(-1, self.filters))
+            if sweep.window.size == sweep.window.strides == (1, 1):  # dx is just dz @ wt
+                back, ones, zeros = (
+                    self._reverse,
+                    *(constant(v, sweep.channels) for v in (1.0, 0.0)),
+                )
+                matmul.product(dz, back.starts(len(dx)), back.taps, wt, ones, zeros, IDENTITY, dx)
+            else:
+                run = sweep.window.size[1] * sweep.channels
+                matmul.input_gradient(dz, wt, starts, sweep.taps, run, dx)
+            return reframe(dx, sweep.margins, -1)
+
+        return y, backward if self.goes_backward else no_gradient
+
+    @cached_property
+    def _reverse(self) -> Sweep:
+        return Sweep(ONE_PIXEL, (None, *self.sweep.positions, self.filters))
+
+
+class PooledProduct(Linear):
+    """Conv2D and then 2×2 max pooling. The full-size image between them is never stored."""
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        sweep, kernel = self.sweep, self.layer.kernel
+        padded = reframe(x, sweep.margins)
+        starts = sweep.starts(len(x), self.chain[-1].layer.window)
+        y = buffers.empty((len(x), *self.output_shape))
+        winners = buffers.empty(y.shape if self.goes_backward else (0,), np.int32)
+        matmul.product(padded, starts, sweep.taps, kernel.value, *self.finish(), y, winners)
+
+        def backward(dy: Array) -> Array | None:
+            dz = self.unfinish(dy, y)
+            dw, dx = sparse.pooled_backward(
+                padded, starts, kernel.value, winners, dz, self.needs_dx
+            )
+            if self.layer.trainable:
+                kernel.grad += dw
+            return reframe(dx, sweep.margins, -1) if self.needs_dx else None
+
+        return y, backward if self.goes_backward else no_gradient
+
+
+class Depthwise(Linear):
+    """DepthwiseConv2D with one filter for each channel."""
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        sweep, kernel = self.sweep, self.layer.kernel
+        y = buffers.empty((len(x), *self.output_shape))
+        depthwise.gather(x, sweep.cells, kernel.value, *self.finish(), y)
+
+        def backward(dy: Array) -> Array | None:
+            dz = self.unfinish(dy, y)
+            if self.layer.trainable:
+                depthwise.add_weight_gradient(x, sweep.cells, dz, kernel.grad)
+            if not self.needs_dx:
+                return None
+            dx = buffers.empty(x.shape)
+            depthwise.gather(
+                dz, sweep.inverse_cells, kernel.value, self.ones, self.zeros, IDENTITY, dx
+            )
+            return dx
+
+        return y, backward if self.goes_backward else no_gradient

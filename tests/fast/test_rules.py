@@ -1,0 +1,154 @@
+"""Every rule of the plan table against the layers that it replaces, run in float64."""
+
+import numpy as np
+import pytest
+from hypothesis import Phase, assume, given, settings
+from hypothesis import strategies as st
+
+import minidl
+from minidl import layers, seeding
+from minidl.fast import plan
+from minidl.fast.channel_steps import Cast
+from minidl.graph import differentiable
+
+sizes = st.integers(1, 3)
+channels = st.integers(1, 70)
+paddings = st.sampled_from(["valid", "same"])
+filling = {
+    "fill_mode": st.sampled_from(["reflect", "nearest", "wrap", "constant"]),
+    "interpolation": st.sampled_from(["bilinear", "nearest"]),
+    "fill_value": st.sampled_from([0.0, 2.5]),
+}
+window = {
+    "kernel_size": st.tuples(st.integers(1, 5), st.integers(1, 5)) | st.just(1),
+    "strides": st.just(1) | st.tuples(sizes, sizes),
+    "padding": paddings,
+    "use_bias": st.booleans(),
+}
+pool = {"pool_size": st.tuples(sizes, sizes), "strides": st.none() | sizes, "padding": paddings}
+margin = st.tuples(st.integers(0, 2), st.integers(0, 2))
+factor = st.floats(0.01, 0.9)
+
+ARGUMENTS = {
+    layers.Activation: {"activation": st.sampled_from(["relu", "swish", "sigmoid", "tanh"])},
+    layers.Add: {},
+    layers.AveragePooling2D: pool,
+    layers.BatchNormalization: {"center": st.booleans(), "scale": st.booleans()},
+    layers.Conv2D: {"filters": channels, **window},
+    layers.Dense: {"units": channels, "use_bias": st.booleans()},
+    layers.DepthwiseConv2D: window,
+    layers.Dropout: {"rate": factor, "noise_shape": st.sampled_from([None, (None, 1, 1, 1)])},
+    layers.GlobalAveragePooling2D: {"keepdims": st.booleans()},
+    layers.MaxPooling2D: pool,
+    layers.Multiply: {},
+    layers.Normalization: {},
+    layers.RandomBrightness: {"factor": factor, "value_range": st.just((-2, 2))},
+    layers.RandomContrast: {"factor": factor, "value_range": st.just((-2, 2))},
+    layers.RandomFlip: {},
+    layers.RandomRotation: {"factor": factor, **filling},
+    layers.RandomTranslation: {"height_factor": factor, "width_factor": factor, **filling},
+    layers.RandomZoom: {"height_factor": factor, "width_factor": factor, **filling},
+    layers.ReLU: {"max_value": st.sampled_from([None, 2.0])},
+    layers.Rescaling: {"scale": factor, "offset": factor},
+    layers.ZeroPadding2D: {"padding": st.tuples(margin, margin)},
+}
+
+
+def draw_chain(data, links):
+    chain = []
+    for link in links:
+        if link.optional and data.draw(st.booleans()):
+            continue
+        kind = data.draw(st.sampled_from([kind for kind in link.kinds if kind is not Cast]))
+        arguments = {} if link is plan.HALVING else ARGUMENTS[kind]
+        if link.condition is plan.CLIPPING.condition and kind is layers.Activation:
+            arguments = {"activation": st.just("relu")}
+        chain.append(kind(**data.draw(st.fixed_dictionaries(arguments))))
+    return chain
+
+
+def model_of(chain, shape):
+    shapes = {layers.Add: [shape, shape], layers.Multiply: [shape, (1, 1, shape[2])]}
+    inputs = [minidl.Input(one) for one in shapes.get(type(chain[0]), [shape])]
+    x = inputs
+    for layer in chain:
+        x = layer(x)
+    return minidl.Model(inputs, x)
+
+
+def quarters(rng, shape):
+    """Values that add up exactly in float32, so that ties and kinks fall alike on both sides."""
+    return rng.integers(-4, 5, shape) / 4
+
+
+def randomize(model, rng):
+    for weight in model.weights:
+        if weight.name in ("kernel", "bias"):
+            weight.value = quarters(rng, weight.shape).astype(np.float32)
+        elif weight.name != "count":
+            low = 0.5 if "variance" in weight.name else -2
+            weight.value = rng.uniform(low, 2, weight.shape).astype(np.float32)
+
+
+def lowered(model, xs, training, watch_inputs):
+    program = model.lower([(None, *x.shape[1:]) for x in xs], training)
+    return differentiable(program, program.inputs if watch_inputs else ())
+
+
+def results(model, program, inputs, xs):
+    """The output, the watched gradients, and each weight's gradient and value afterwards."""
+    for weight in model.weights:
+        weight.grad = np.zeros_like(weight.value)
+    with seeding.moment(7):
+        values, backward = program.run(xs)
+    y = values[program.outputs[0]]
+    dy = np.random.default_rng(1).normal(size=y.shape).astype(y.dtype)
+    gradients = backward({program.outputs[0]: dy})
+    watched = [gradients[one] for one in inputs if one in program.watched]
+    learnt = [w.grad for w in model.trainable_variables]
+    return [y, *watched, *learnt, *(w.value for w in model.weights)]
+
+
+def assert_engines_agree(model, xs, training, watch_inputs):
+    program, start = lowered(model, xs, training, watch_inputs), model.get_weights()
+    found = results(model, plan.substitute(program), program.inputs, xs)
+    model.set_weights(start)
+    wanted = results(model.astype("float64"), program, program.inputs, xs)
+    for got, want in zip(found, wanted, strict=True):
+        assert got.shape == want.shape
+        assert got.dtype.kind == "i" or got.dtype == np.float32
+        np.testing.assert_allclose(got, want, rtol=0, atol=1e-4 * max(1, np.abs(want).max()))
+
+
+@pytest.mark.parametrize(
+    ("links", "kind"), plan.RULES, ids=[f"{i}-{k.__name__}" for i, (_, k) in enumerate(plan.RULES)]
+)
+@settings(max_examples=40, phases=[Phase.generate])  # shrinking would compile many more kernels
+@given(data=st.data())
+def test_a_compiled_step_equals_its_chain(links, kind, data):
+    seeding.set_random_seed(0)
+    chain = draw_chain(data, links)
+    side = st.integers(1, 13)
+    depth = st.sampled_from([1, 3]) if kind is plan.Warp else channels
+    shape = data.draw(st.tuples(side, side, depth))
+    try:
+        model = model_of(chain, shape)
+    except ValueError:  # a window larger than the image
+        assume(False)
+    rng = np.random.default_rng(data.draw(st.integers(0, 99)))
+    randomize(model, rng)
+    batch = data.draw(st.sampled_from([1, 2, 9]))
+    xs = [quarters(rng, (batch, *symbol.shape[1:])) for symbol in model.inputs]
+    if kind is plan.Normalize:  # a value equal to its batch's mean would land on ReLU's kink
+        xs = [rng.normal(3, 2, x.shape).astype(np.float32) for x in xs]
+
+    # Of the ways to use the chain, take one in which this rule replaces the whole of it.
+    ways = [(a, b, c) for a in (True, False) for b in (True, False) for c in (True, False)]
+    for training, trainable, watch_inputs in data.draw(st.permutations(ways)):
+        model.trainable = trainable
+        last = plan.substitute(lowered(model, xs, training, watch_inputs)).steps[-1].layer
+        if type(last) is kind and [s.layer for s in last.chain][-len(chain) :] == chain:
+            break
+    else:
+        pytest.fail(f"{kind.__name__} never replaced {chain}")
+    assert_engines_agree(model, xs, training, watch_inputs)
