@@ -52,6 +52,8 @@ def read(path: PathLike, name: str) -> bytes | None:
             )
         try:
             with zipfile.ZipFile(file) as archive:
+                for other in archive.infolist()[:100]:  # a damaged name must not pass for absent
+                    archive.open(other).close()
                 if name not in archive.namelist():
                     return None
                 member = archive.getinfo(name)

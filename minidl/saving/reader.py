@@ -164,6 +164,8 @@ class Reader:
             if built_in and key.endswith("_initializer"):
                 with suppress(ValueError):  # one that minidl lacks has done its work already
                     config[key] = self._value(value)
+            elif built_in and isinstance(value, dict) and _is_class(value):
+                config[key] = value["class_name"]  # such as a regularizer: it is refused by name
             elif not (built_in and _needless(kind, key, value)):
                 config[key] = self._value(value)
         try:
@@ -192,6 +194,10 @@ class Reader:
             case list():
                 return [self._value(one) for one in value]
         return value
+
+
+def _is_class(value: Entry) -> bool:
+    return "module" in value and value["class_name"] != "function"
 
 
 def _needless(kind: type, key: str, value: Any) -> bool:

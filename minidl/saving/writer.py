@@ -41,6 +41,12 @@ class Writer:
 
     def __init__(self, model: Graph, for_export: bool = False) -> None:
         self.model, self.for_export = model, for_export
+        for graph in (one for one in model.all_layers() if isinstance(one, Graph)):
+            for name, count in Counter(one.name for one in graph.layers).items():
+                if count > 1:
+                    raise ValueError(
+                        f"{count} layers were renamed {name!r}; give each its own name."
+                    )
         self._training = _layers_in_training(model, True)
         self._entries: dict[Layer, Entry] = {}
         self._calls: Counter[Layer] = Counter()  # Keras numbers a layer's calls across all models
@@ -71,6 +77,10 @@ class Writer:
             entry = self._chain(layer) if class_name(layer) == "Sequential" else self._graph(layer)
         elif self.for_export and (layer.augments or isinstance(layer, layers.Dropout)):
             entry = _entry("keras.layers", "Identity", {})
+        elif self.for_export and type(layer) is layers.Normalization:
+            mean, deviation = layer.statistics(float)  # in ONNX, Keras's would become extra inputs
+            config = {"scale": (1 / deviation).tolist(), "offset": (-mean / deviation).tolist()}
+            entry = _entry("keras.layers", "Rescaling", config)
         else:
             entry = self._object(layer)
         if entry["module"].startswith("keras"):

@@ -1,0 +1,91 @@
+"""Each export, run twice in its own runtime, equals minidl's prediction."""
+
+import importlib.util
+import json
+
+import numpy as np
+import pytest
+
+import minidl
+from tests.saving import models
+from tests.saving.models import data, outputs
+from tests.saving.test_round_trip import Dense
+
+pytestmark = pytest.mark.filterwarnings("ignore:(?s).*tf.lite.Interpreter is deprecated")
+
+
+def saved_model(path):
+    import tensorflow as tf
+
+    loaded = tf.saved_model.load(str(path))
+    return lambda x: loaded.serve(x)
+
+
+def tflite(path):
+    import tensorflow as tf
+
+    runner = tf.lite.Interpreter(model_content=path.read_bytes()).get_signature_runner(
+        "serving_default"
+    )
+    (name,) = runner.get_input_details()
+    return lambda x: runner(**{name: x})["output_0"]
+
+
+def onnx(path):
+    session = pytest.importorskip("onnxruntime").InferenceSession(str(path))
+    return lambda x: session.run(None, {session.get_inputs()[0].name: x})[0]
+
+
+RUNTIMES = {"saved": saved_model, "model.tflite": tflite, "model.onnx": onnx}
+
+
+def assert_export_agrees(model, path, x):
+    if path.suffix == ".onnx":
+        pytest.importorskip("tf2onnx")
+    model.export(path)
+    run, expected = RUNTIMES[path.name](path), outputs(model, x)
+    assert np.ptp(expected, axis=0).max() > 1e-3
+    for _ in range(2):
+        np.testing.assert_allclose(run(x), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", RUNTIMES)
+@pytest.mark.parametrize("build", [models.chain, models.every_layer, models.transfer])
+def test_an_export_predicts_the_same(keras, build, name, tmp_path, capsys):
+    model = models.trained(build)
+    model.class_names = ["b", "a", "球"]
+    assert_export_agrees(model, tmp_path / name, data(model)[0])
+    beside = json.loads((tmp_path / f"{name}.json").read_text(encoding="utf-8"))
+    assert (beside["class_names"], beside["input_size"]) == (["b", "a", "球"], [8, 8])
+    assert {one.name for one in tmp_path.iterdir()} == {name, f"{name}.json"}
+    assert not capsys.readouterr().out
+
+
+def test_a_saved_model_replaces_an_earlier_one_and_nothing_else(keras, tmp_path):
+    models.chain(minidl).export(tmp_path / "saved")
+    (kept := tmp_path / "saved" / "assets" / "mine.txt").write_text("mine", encoding="utf-8")
+    model = models.siamese(minidl).astype("float64")
+    assert_export_agrees(model, tmp_path / "saved", data(model)[0])
+    assert kept.exists()
+
+
+def test_refusals_come_before_any_work(tmp_path, monkeypatch):
+    model = models.chain(minidl)
+    (tmp_path / "photo.jpg").touch()
+    with pytest.raises(FileExistsError, match="no earlier export"):
+        model.export(tmp_path)
+    with pytest.raises(ValueError, match="'coreml'"):
+        model.export(tmp_path / "a", format="coreml")
+    with pytest.raises(ValueError, match="another format"):
+        model.export(tmp_path / "a.onnx", format="tflite")
+    with pytest.raises(ValueError, match=r"model\.save"):
+        model.export(tmp_path / "a.keras", format="onnx")
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    for name, extra in (("a.tflite", "keras"), ("a.onnx", "onnx")):
+        with pytest.raises(ImportError, match=rf"minidl\[{extra}\]"):
+            model.export(tmp_path / name)
+
+
+def test_a_layer_of_ones_own_cannot_be_exported(keras, tmp_path):
+    with pytest.raises(ValueError, match=r"Dense '\w+' is written in NumPy"):
+        minidl.Sequential([minidl.Input((4,)), Dense((4, 2))]).export(tmp_path / "a")
