@@ -33,7 +33,8 @@ def stop(model: Model, what: str, values: Sequence[Array], inputs: Sequence[Arra
             model.optimizer.state.clear()  # its momentum points the way that failed
             model.optimizer.iterations = 0
     for weight, value in zip(model.weights, values, strict=True):
-        weight.value = value
+        if weight.value is not value:
+            weight.value = value
     raise FloatingPointError(
         f"{what} after {model.steps_trained} step(s), so training stopped. {cause} The model "
         "keeps its last good weights."

@@ -55,7 +55,9 @@ def gradients_of(
         )
     finally:
         for weight, value, grad in kept:
-            weight.value, weight.grad = value, grad
+            weight.grad = grad
+            if weight.value is not value:  # batch normalization moved its averages
+                weight.value = value
 
 
 def _find(model: Model, wanted: str | Layer) -> Layer:

@@ -247,7 +247,7 @@ class Layer(Configurable):
             layer.dtype = name
         for weight in self.weights:
             if weight.value.dtype.kind == "f":
-                weight.value, weight.grad = weight.value.astype(name), weight.grad.astype(name)
+                weight.convert(name)
         return self
 
     def __repr__(self) -> str:

@@ -70,6 +70,11 @@ class Model(Graph):
         self.engine = one_of("engine", engine, *ENGINES)
         self.optimizer, self.loss, self.metrics = chosen
 
+    @property
+    def metrics_names(self) -> list[str]:
+        """The names of the scores that `evaluate` returns."""
+        return ["loss", *(one if isinstance(one, str) else one.name for one in self.metrics)]
+
     def fit(
         self,
         x: Any = None,
@@ -132,6 +137,9 @@ class Model(Graph):
         trainer = training.Trainer(self, class_weight)
         trainer.step(batch)
         return _reported(trainer.scores.logs(), return_dict)
+
+    def test_on_batch(self, x: Any, y: Any, **options: Any) -> Any:
+        return self.evaluate(x, y, verbose=0, **options)
 
     def evaluate(
         self,
@@ -262,6 +270,14 @@ class Sequential(Model):
         if self.built:
             self.connect(self.inputs, _symbols("outputs", layer(self.output)))
         self._chain.append(layer)
+
+    def pop(self) -> Layer:
+        """Take the last layer off, and return it."""
+        if not self._chain:
+            raise ValueError(f"{self!r} has no layers.")
+        if self.built:
+            self.connect(self.inputs, self.calls[-1].inputs)
+        return self._chain.pop()
 
     def _start(self, symbol: Symbol) -> None:
         self.declared = True

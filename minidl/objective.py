@@ -53,10 +53,21 @@ class Objective:
         """The mean loss, and its gradient: the start of the backward pass."""
         scored = values[self.source]
         each, backward = self._forward(self.loss.targets(y, scored), scored)
+        if np.shape(each) != scored.shape[:1]:
+            raise ValueError(
+                f"{type(self.loss).__name__} must give one loss for each sample, of shape "
+                f"{scored.shape[:1]}; got {np.shape(each)}."
+            )
         shares = np.full(len(each), 1 / len(each), scored.dtype)
         if weights is not None:
             shares *= weights
-        return float(each.dot(shares)), {self.source: backward(shares)}
+        gradient = np.asarray(backward(shares), scored.dtype)
+        if gradient.shape != scored.shape:
+            raise ValueError(
+                f"The backward pass of {type(self.loss).__name__} gave shape {gradient.shape}, not "
+                f"{scored.shape}."
+            )
+        return float(each.dot(shares)), {self.source: gradient}
 
 
 def _check_pairing(loss: Crossentropy, activation: str | None) -> None:

@@ -59,13 +59,15 @@ class Optimizer(Configurable):
     def slots(self, weight: Weight) -> list[Array]:
         """The arrays kept for `weight` from step to step."""
         if weight not in self.state:
-            self.state[weight] = [np.zeros_like(weight.value) for _ in range(self.slot_count)]
+            self.state[weight] = [
+                np.zeros(weight.shape, weight.value.dtype) for _ in range(self.slot_count)
+            ]
         return self.state[weight]
 
     def step(self, weights: Sequence[Weight], update: Callable[..., Array] | None = None) -> None:
         """Clip, decay and update each weight by its `grad`, then clear that for the next step."""
+        self._clip([_gradient(weight) for weight in weights])
         self.iterations += 1
-        self._clip([weight.grad for weight in weights])
         for weight in weights:
             w = weight.value
             if self.weight_decay and self._decays(weight):
@@ -99,6 +101,16 @@ class Optimizer(Configurable):
             together = math.hypot(*norms)
             for g, norm in zip(gradients, norms, strict=True):
                 g *= limit / max(norm if self.clipnorm else together, limit)
+
+
+def _gradient(weight: Weight) -> Array:
+    """`weight.grad`, laid out as the value is, even if a layer put another array in its place."""
+    g, w = weight.grad, weight.value
+    if g.shape != w.shape:
+        raise ValueError(f"{weight!r} was given a gradient of shape {g.shape}. Add to it with +=.")
+    if g.dtype != w.dtype or not g.flags.carray:
+        weight.grad = np.array(g, w.dtype, order="C")
+    return weight.grad
 
 
 class SGD(Optimizer):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -73,11 +74,7 @@ def train(
     verbose: int | str,
 ) -> None:
     """Train for `epochs`, or until a callback sets `model.stop_training`."""
-
-    def notify(event: str, *arguments: Any) -> None:
-        for callback in callbacks:
-            getattr(callback, event)(*arguments)
-
+    notify = partial(_notify, callbacks)
     logs: dict[str, float] = {}
     model.stop_training = False
     notify("on_train_begin", {})
@@ -114,9 +111,9 @@ def evaluate(
 ) -> dict[str, float]:
     """The mean loss and metrics over `feed`, with no training behaviour such as dropout."""
     engine, scores = model.current_engine(), Scores(model.loss, model.metrics)
-    for callback in callbacks:
-        callback.on_test_begin({})
-    for batch in feed.batches():
+    _notify(callbacks, "on_test_begin", {})
+    for index, batch in enumerate(feed.batches()):
+        _notify(callbacks, "on_test_batch_begin", index, {})
         inputs, labels, sample_weights = labelled(batch)
         prepared = engine.prepare([one.shape for one in inputs], loss=model.loss)
         if not scores.count:
@@ -127,11 +124,12 @@ def evaluate(
             scores.add(loss, labels, values[prepared.objective.output])
         if validating and not math.isfinite(loss):
             divergence.stop(model, f"The validation loss is {loss}", _values(model.weights), inputs)
+        logs = scores.logs()
+        _notify(callbacks, "on_test_batch_end", index, logs)
         if progress:
-            progress.advance(scores.logs())
-    for callback in callbacks:
-        callback.on_test_end(scores.logs())
-    return scores.logs()
+            progress.advance(logs)
+    _notify(callbacks, "on_test_end", logs)
+    return logs
 
 
 def predict(model: Model, feed: Feed, progress: Progress) -> list[Array]:
@@ -148,6 +146,11 @@ def predict(model: Model, feed: Feed, progress: Progress) -> list[Array]:
     return (
         results[0] if len(results) == 1 else list(map(np.concatenate, zip(*results, strict=True)))
     )
+
+
+def _notify(callbacks: Sequence[Callback], event: str, *arguments: Any) -> None:
+    for callback in callbacks:
+        getattr(callback, event)(*arguments)
 
 
 def _values(weights: Sequence[Weight]) -> list[Array]:

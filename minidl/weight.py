@@ -12,8 +12,17 @@ class Weight:
     """
 
     def __init__(self, name: str, value: np.ndarray, trainable: bool = True) -> None:
-        self.name, self.value, self.trainable = name, value, trainable
+        self.name, self.value, self.trainable = name, np.asarray(value, order="C"), trainable
         self.grad = np.zeros(value.shape, value.dtype)
+
+    def __setattr__(self, name: str, given: Any) -> None:
+        """Hold `value` to its shape and dtype, on which the compiled kernels rely."""
+        if name == "value" and (old := vars(self).get(name)) is not None:
+            # `value -= step` wrote into the old array; a new one shows that the weight changed.
+            given = np.array(given, old.dtype, order="C", copy=given is old or None)
+            if given.shape != old.shape:
+                raise ValueError(f"{self!r} cannot take a value of shape {given.shape}.")
+        super().__setattr__(name, given)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -25,9 +34,11 @@ class Weight:
 
     def assign(self, value: Any) -> None:
         """Take a copy of `value`, which must have this weight's shape."""
-        if np.shape(value) != self.shape:
-            raise ValueError(f"{self!r} cannot take a value of shape {np.shape(value)}.")
-        self.value = np.array(value, self.value.dtype, order="C")
+        self.value = np.array(value)
+
+    def convert(self, dtype: str) -> None:
+        """Change the dtype of the value and the gradient."""
+        vars(self).update(value=self.value.astype(dtype), grad=self.grad.astype(dtype))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.value, dtype)

@@ -61,6 +61,10 @@ class Callback:
 
     def on_test_end(self, logs: Logs) -> None: ...
 
+    def on_test_batch_begin(self, batch: int, logs: Logs) -> None: ...
+
+    def on_test_batch_end(self, batch: int, logs: Logs) -> None: ...
+
 
 class History(Callback):
     """Each epoch's logs, as lists by name. `fit` returns one."""

@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import minidl
-from minidl import Input, Sequential, layers, optimizers
+from minidl import Input, Sequential, layers, losses, optimizers
 from minidl.data import Dataset
-from tests.core.models import blobs, photos, same
+from tests.core.models import blobs, mlp, photos, same
 
 
 class Scale(minidl.Layer):
@@ -135,3 +135,61 @@ def test_a_part_of_keras_that_we_lack_names_what_to_use():
         layers.LeakyReLU()
     with pytest.raises(AttributeError, match=r"minidl\.utils"):
         minidl.preprocessing.image_dataset_from_directory(".")
+
+
+def test_a_weight_keeps_its_shape_dtype_and_layout():
+    layer = layers.Dense(2)
+    layer.build((None, 3))
+    layer.kernel.value = np.ones((2, 3)).T
+    assert layer.kernel.value.dtype == np.float32 and layer.kernel.value.flags.c_contiguous
+    with pytest.raises(ValueError, match=r"shape \(2, 3\)"):
+        layer.kernel.value = np.ones((2, 3))
+
+
+def test_a_step_taken_by_hand_reaches_predict(engine):
+    model = mlp(engine)
+    model.predict(blobs()[0])
+    for weight in model.weights:
+        weight.value -= weight.numpy()
+    assert_allclose(model.predict(blobs()[0]), 1 / 3)
+
+
+def test_a_learners_optimizer_and_loss_may_work_in_float64(engine):
+    class Descent(optimizers.Optimizer):
+        def update(self, w, g):
+            return w - np.float64(self.learning_rate) * g
+
+    class Squares(losses.MeanSquaredError):
+        def forward(self, y_true, y_pred):
+            return super().forward(y_true.astype(float), y_pred)
+
+    ours = mlp(engine, 1, None, Squares(), Descent(0.1))
+    theirs = mlp(engine, 1, None, "mse", optimizers.SGD(0.1))
+    theirs.set_weights(ours.get_weights())
+    for model in (ours, theirs):
+        model.fit(*blobs(), shuffle=False, verbose=0)
+    assert all(one.dtype == np.float32 for one in ours.get_weights())
+    assert_allclose(ours.predict(blobs()[0]), theirs.predict(blobs()[0]), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [
+        (lambda p: (p.mean(), lambda d: p), "one loss for each sample"),
+        (lambda p: (p[:, 0], lambda d: d), r"gave shape \(32,\), not \(32, 1\)"),
+    ],
+)
+def test_a_learners_loss_is_held_to_its_shapes(engine, result, message):
+    class Slip(losses.Loss):
+        def forward(self, y_true, y_pred):
+            return result(y_pred)
+
+    with pytest.raises(ValueError, match=message):
+        mlp(engine, 1, None, Slip()).fit(*blobs(), verbose=0)
+
+
+def test_a_gradient_of_the_wrong_shape_never_reaches_the_optimizer():
+    model = mlp()
+    model.weights[0].grad = np.zeros(2)
+    with pytest.raises(ValueError, match=r"kernel.*gradient of shape \(2,\)"):
+        model.optimizer.step(model.weights)

@@ -144,3 +144,12 @@ def test_sequential_takes_its_shape_from_its_first_layer_at_any_depth():
     augmentation = Sequential([layers.RandomFlip(input_shape=(8, 8, 3))])
     assert Sequential([augmentation, layers.Flatten()]).output_shape == (None, 192)
     assert Sequential([layers.Dense(2, input_dim=5)]).count_params() == 12
+
+
+def test_pop_makes_room_for_another_last_layer():
+    model = mlp()
+    model.predict(blobs()[0])
+    assert model.pop().name == "last"
+    assert model.predict(blobs()[0]).shape == (96, 8)
+    model.add(layers.Dense(5))
+    assert model.output_shape == (None, 5) and len(model.layers) == 2

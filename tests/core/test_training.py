@@ -60,6 +60,7 @@ def test_scores_are_means_over_samples_so_a_short_batch_counts_by_its_size(engin
     accuracy = np.mean(model.predict(x).argmax(1) == y)
     expected = pytest.approx({"loss": each_loss(model, x, y).mean(), "accuracy": accuracy})
     assert model.evaluate(x, y, verbose=0, return_dict=True) == expected
+    assert dict(zip(model.metrics_names, model.test_on_batch(x, y), strict=True)) == expected
     assert {k: v[0] for k, v in model.fit(x, y, verbose=0).history.items()} == expected
 
 
@@ -177,11 +178,14 @@ def test_callbacks_hear_each_event_in_order_and_can_stop_training():
             logs["mine"] = epoch
             self.model.stop_training = epoch == 1
 
+        def on_test_batch_end(self, batch, logs=None):
+            heard.append("test")
+
         def on_train_end(self, logs=None):
             heard.append("end")
 
-    history = mlp().fit(*blobs(64), epochs=5, callbacks=Listener(), verbose=0)
-    assert heard == ["epoch 0", 0, 1, "epoch 1", 0, 1, "end"]
+    history = mlp().fit(*blobs(64), epochs=5, callbacks=Listener(), validation_data=blobs(8))
+    assert heard == ["epoch 0", 0, 1, "test", "epoch 1", 0, 1, "test", "end"]
     assert history.history["mine"] == [0, 1]
 
 
