@@ -16,19 +16,19 @@ Forward = Callable[[Any], tuple[Any, Backward]]
 
 
 class Subject:
-    """`forward` with its `inputs`, and the weights of the `layer` that it runs, if any."""
+    """`forward` with its `inputs`, and the weights of the `borrowed` layer that it runs, if any."""
 
     def __init__(self, forward: Forward, inputs: Point, seed: int, layer: Layer | None = None):
         self._forward, self._seed = forward, seed
         self.inputs = list(inputs)
         self.weights = _named_weights(layer, taken=self.inputs) if layer else {}
         self.given = inputs | {name: weight.value for name, weight in self.weights.items()}
-        self._state = [(one, one.value) for one in layer.non_trainable_variables] if layer else []
+        for weight in layer.weights if layer else ():
+            if not weight.trainable:
+                weight.__class__ = _Held
 
     def forward(self, point: Point) -> tuple[Any, Backward]:
         """Run at `point`, always with the same random draws and the same moving averages."""
-        for weight, value in self._state:
-            weight.value = value.copy()
         for name, weight in self.weights.items():
             weight.value = point[name]
         x = tuple(point[name] for name in self.inputs)
@@ -79,6 +79,17 @@ class Subject:
         return point
 
 
+class _Held(Weight):
+    """State that ignores updates, because a backward pass takes a moving average for a constant."""
+
+    @property
+    def value(self) -> Array:
+        return vars(self)["value"].copy()
+
+    @value.setter
+    def value(self, update: Array) -> None: ...
+
+
 class _Gradient(np.ndarray):
     """Becomes a term that does not fit it, so that the term's shape can be diagnosed."""
 
@@ -103,17 +114,16 @@ def _named_weights(layer: Layer, taken: list[str]) -> dict[str, Weight]:
 def borrowed(layer: Layer, seed: int) -> Iterator[None]:
     """Let the block build, convert and run `layer`, then put everything back as it was."""
     owners: list[Any] = [*layer.all_layers(), *layer.weights]
-    kept = [(vars(owner), dict(vars(owner))) for owner in owners]
+    kept = [(owner, type(owner), dict(vars(owner))) for owner in owners]
     sequence = seeding._seeds.getstate()
     try:
         seeding._seeds.seed(seed)
-        for attributes, originals in kept:
+        for owner, _, originals in kept:
             for name, value in originals.items():
                 if isinstance(value, Array | list | dict | set):
-                    attributes[name] = copy.copy(value)
+                    vars(owner)[name] = copy.copy(value)
         yield
     finally:
         seeding._seeds.setstate(sequence)
-        for attributes, originals in kept:
-            attributes.clear()
-            attributes.update(originals)
+        for owner, kind, originals in kept:
+            owner.__class__, owner.__dict__ = kind, originals

@@ -1,0 +1,116 @@
+"""Every public layer against finite differences, over drawn shapes and options."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from minidl import layers
+from minidl.gradcheck import check_layer
+from minidl.layers.activations import FUNCTIONS
+from minidl.layers.warp import FILL_MODES
+
+batches = st.integers(1, 3)
+channels = st.one_of(st.integers(1, 5), st.integers(6, 70), st.just(70))
+sides = st.integers(1, 7)
+images = st.tuples(batches, sides, sides, channels)
+any_rank = st.one_of(st.tuples(batches, channels), st.tuples(batches, sides, channels), images)
+activations = st.sampled_from([None, *FUNCTIONS])
+small_pairs = st.tuples(st.integers(1, 3), st.integers(1, 3))
+shares = st.floats(0.05, 0.9)
+flags = st.booleans()
+filling = {
+    "fill_mode": st.sampled_from(FILL_MODES),
+    "interpolation": st.sampled_from(["bilinear", "nearest"]),
+    "fill_value": st.sampled_from([0, 3]),
+}
+ranges = st.sampled_from([(0, 255), (-1, 1)])
+
+
+def case(shapes=any_rank, **options):
+    return st.tuples(st.fixed_dictionaries(options), shapes.map(lambda shape: [shape]))
+
+
+@st.composite
+def windowed(draw, size_name, **options):
+    size = draw(st.tuples(st.integers(1, 5), st.integers(1, 5)))
+    padding = draw(st.sampled_from(["valid", "same"]))
+    height, width = (draw(sides) + (k - 1) * (padding == "valid") for k in size)
+    window = {size_name: size, "padding": padding, "strides": draw(small_pairs)}
+    shape = (draw(batches), height, width, draw(channels))
+    return draw(st.fixed_dictionaries(options)) | window, [shape]
+
+
+@st.composite
+def broadcast(draw):
+    batch, *sizes = draw(any_rank)
+    one = st.tuples(st.just(batch), *(st.sampled_from([size, 1]) for size in sizes))
+    return {}, draw(st.lists(one, min_size=2, max_size=3))
+
+
+@st.composite
+def joined(draw):
+    shape = draw(any_rank)
+    axis = draw(st.integers(1, len(shape) - 1))
+    lengths = draw(st.lists(channels, min_size=2, max_size=3))
+    shapes = [(*shape[:axis], length, *shape[axis + 1 :]) for length in lengths]
+    return {"axis": draw(st.sampled_from([axis, axis - len(shape)]))}, shapes
+
+
+CASES = {
+    layers.Activation: case(activation=activations),
+    layers.Add: broadcast(),
+    layers.AveragePooling2D: windowed("pool_size"),
+    layers.BatchNormalization: case(center=flags, scale=flags, trainable=flags),
+    layers.Concatenate: joined(),
+    layers.Conv2D: windowed(
+        "kernel_size", filters=channels, activation=activations, use_bias=flags
+    ),
+    layers.Dense: case(units=channels, activation=activations, use_bias=flags),
+    layers.DepthwiseConv2D: windowed(
+        "kernel_size", depth_multiplier=st.integers(1, 3), activation=activations, use_bias=flags
+    ),
+    layers.Dropout: case(rate=shares)
+    | case(images, rate=shares, noise_shape=st.tuples(*[st.sampled_from([None, 1])] * 4)),
+    layers.Flatten: case(),
+    layers.GlobalAveragePooling2D: case(images, keepdims=flags),
+    layers.GlobalMaxPooling2D: case(images, keepdims=flags),
+    layers.MaxPooling2D: windowed("pool_size"),
+    layers.Multiply: broadcast(),
+    layers.Normalization: case() | case(mean=shares, variance=shares),
+    layers.RandomBrightness: case(images, factor=shares, value_range=ranges),
+    layers.RandomContrast: case(images, factor=shares, value_range=ranges),
+    layers.RandomFlip: case(images),
+    layers.RandomRotation: case(images, factor=shares, **filling),
+    layers.RandomTranslation: case(images, height_factor=shares, width_factor=shares, **filling),
+    layers.RandomZoom: case(
+        images, height_factor=shares, width_factor=st.none() | shares, **filling
+    ),
+    layers.ReLU: case(
+        max_value=st.sampled_from([None, 1]), negative_slope=st.sampled_from([0, 0.2])
+    ),
+    layers.Rescaling: case(scale=shares, offset=shares),
+    layers.Reshape: case(target_shape=st.sampled_from([(-1,), (1, -1, 1)])),
+    layers.Softmax: case(),
+    layers.ZeroPadding2D: case(images, padding=st.tuples(small_pairs, st.integers(0, 2))),
+}
+
+
+def test_every_public_layer_has_a_case():
+    public = {getattr(layers, name) for name in layers.__all__}
+    kinds = {one for one in public if isinstance(one, type)}
+    assert kinds - {layers.Layer, layers.InputLayer} == set(CASES)
+
+
+@pytest.mark.parametrize("kind", CASES, ids=lambda kind: kind.__name__)
+@given(data=st.data(), seed=st.integers(0, 2**31), ties=flags, training=st.sampled_from([1, 1, 0]))
+def test_the_backward_pass_is_the_derivative(kind, data, seed, ties, training):
+    options, shapes = data.draw(CASES[kind])
+    rng = np.random.default_rng(seed)
+    x = [rng.standard_normal(shape, np.float32) for shape in shapes]
+    x = [one.round() for one in x] if ties else x
+    layer = kind(**options)
+    layer.shape_after(shapes)
+    for weight in layer.non_trainable_variables:  # a variance of 1 would hide a missing division
+        weight.value = rng.uniform(0.5, 2, weight.shape).astype(weight.value.dtype)
+    assert check_layer(layer, x, training=bool(training), entries=6, seed=seed)
