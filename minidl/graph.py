@@ -75,6 +75,9 @@ class Graph(Layer):
         names = ", ".join(layer.name for layer in self.layers)
         raise ValueError(f"{self!r} has no layer named {name!r}. It has: {names}.")
 
+    def parts(self) -> list[Layer]:
+        return [self]
+
     def follow(self, given: Sequence[Any], call: Callable[[Node, list[Any]], Any]) -> list[Any]:
         """Carry `given` from the inputs to the outputs; `call` returns a node's results."""
         known = dict(zip(self.inputs, given, strict=True))

@@ -99,12 +99,21 @@ class Layer(Configurable):
             several = isinstance(input_shape, list)
             x = tuple(map(ones, input_shape)) if several else ones(input_shape)
             with seeding.moment():
-                return self.forward(x, False)[0].shape
+                result = self.forward(x, False)
+            if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
+                raise ValueError("its forward must end in `return y, backward`.")
+            return np.shape(result[0])
 
         return tuple(a if a == b else None for a, b in zip(run(12), run(24), strict=True))
 
     def parts(self) -> list[Layer]:
         """The chain of `forward` calls that one call of this layer stands for."""
+        for inner in self.layers:
+            if len(inner.parts()) > 1:
+                raise ValueError(
+                    f"{self!r} holds {inner!r}, whose forward stops before its activation. Hold "
+                    "Sequential([that layer]) instead: its forward runs both."
+                )
         return [self]
 
     def add_weight(

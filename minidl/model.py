@@ -277,6 +277,7 @@ class Sequential(Model):
             raise ValueError(f"{self!r} has no layers.")
         if self.built:
             self.connect(self.inputs, self.calls[-1].inputs)
+        self.class_names = None  # they named the outputs of that layer
         return self._chain.pop()
 
     def _start(self, symbol: Symbol) -> None:

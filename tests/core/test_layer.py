@@ -193,3 +193,36 @@ def test_a_gradient_of_the_wrong_shape_never_reaches_the_optimizer():
     model.weights[0].grad = np.zeros(2)
     with pytest.raises(ValueError, match=r"kernel.*gradient of shape \(2,\)"):
         model.optimizer.step(model.weights)
+
+
+class Residual(minidl.Layer):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def build(self, input_shape):
+        self.inner.build(input_shape)
+
+    def forward(self, x, training):
+        y, backward = self.inner.forward(x, training)
+        return x + y, lambda dy: dy + backward(dy)
+
+
+def test_a_layer_made_of_layers_trains_them_and_never_loses_an_activation(engine):
+    x, _ = blobs()
+    dense = layers.Dense(4, activation="relu")
+    with pytest.raises(ValueError, match=r"Hold Sequential"):
+        Sequential([Residual(dense)]).predict(x)
+    model = Sequential([Input((4,)), Residual(Sequential([dense]))])
+    assert_allclose(model.predict(x), x + np.maximum(x @ dense.kernel.value, 0), atol=1e-5)
+    model.compile("adam", "mse", engine=engine)
+    assert model.train_on_batch(x, x) > model.train_on_batch(x, x)
+
+
+def test_a_forward_that_returns_no_backward_is_named():
+    class Double(minidl.Layer):
+        def forward(self, x, training):
+            return 2 * x
+
+    with pytest.raises(ValueError, match=r"Double .*return y, backward"):
+        Double()(Input((4,)))
