@@ -243,8 +243,7 @@ class Sequential(Model):
         self._chain: list[Layer] = []
         super().__init__(**options)
         self.declared = False
-        for layer in layers or ():
-            self.add(layer)
+        self._extend(layers or ())
         if not self._trainable:
             self.trainable = False
 
@@ -254,22 +253,29 @@ class Sequential(Model):
 
     def add(self, layer: Layer | Symbol) -> None:
         """Put `layer` at the end."""
-        if isinstance(layer, Symbol | InputLayer):
-            if self._chain or self.built:
-                raise ValueError("An Input can only come first in a Sequential model.")
-            return self._start(layer if isinstance(layer, Symbol) else layer.output)
-        if not isinstance(layer, Layer):
-            raise ValueError(f"Expected a layer such as Dense(10); got {layer!r}.")
-        if layer in self._chain:
-            raise ValueError(f"{layer!r} is in the model already; to share it, use Model(...).")
-        if not self._chain and not self.built:
-            if layer.input_shape_hint:
-                self._start(Input(layer.input_shape_hint, dtype=layer.dtype))
-            elif isinstance(layer, Graph) and layer.declared:
-                self._start(Input(layer.inputs[0].shape[1:], dtype=layer.dtype))
-        if self.built:
-            self.connect(self.inputs, _symbols("outputs", layer(self.output)))
-        self._chain.append(layer)
+        self._extend([layer])
+
+    def _extend(self, layers: Sequence[Layer | Symbol]) -> None:
+        chain, inputs, outputs = list(self._chain), self.inputs, self.outputs
+        for layer in layers:
+            if not isinstance(layer, Layer | Symbol):
+                raise ValueError(f"Expected a layer such as Dense(10); got {layer!r}.")
+            if isinstance(layer, Symbol | InputLayer):
+                if chain or inputs:
+                    raise ValueError("An Input can only come first in a Sequential model.")
+                inputs = outputs = [layer if isinstance(layer, Symbol) else layer.output]
+                continue
+            if layer in chain:
+                raise ValueError(f"{layer!r} is in the model already; to share it, use Model(...).")
+            if not chain and not inputs and (shape := _declared_shape(layer)):
+                inputs = outputs = [Input(shape, dtype=layer.dtype)]
+            if inputs:
+                outputs = _symbols("outputs", layer(one_or_list(outputs)))
+            chain.append(layer)
+        if inputs:
+            self.declared = self.declared or not self.built
+            self.connect(inputs, outputs)
+        self._chain = chain
 
     def pop(self) -> Layer:
         """Take the last layer off, and return it."""
@@ -279,10 +285,6 @@ class Sequential(Model):
             self.connect(self.inputs, self.calls[-1].inputs)
         self.class_names = None  # they named the outputs of that layer
         return self._chain.pop()
-
-    def _start(self, symbol: Symbol) -> None:
-        self.declared = True
-        self.connect([symbol], [symbol])
 
     def build(self, input_shape: Shape) -> None:
         """Create the weights for inputs of shape (batch, ...)."""
@@ -302,6 +304,13 @@ def load_model(
 
 
 saving.load_model = load_model
+
+
+def _declared_shape(layer: Layer) -> Shape | None:
+    """The shape of one sample, if a first layer or nested model states it."""
+    if isinstance(layer, Graph) and layer.declared:
+        return layer.inputs[0].shape[1:]
+    return layer.input_shape_hint
 
 
 def _symbols(name: str, given: Any) -> list[Symbol]:
