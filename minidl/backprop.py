@@ -1,5 +1,6 @@
 """Backpropagation: run a list of steps, then run their backward functions in reverse."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -36,6 +37,7 @@ class Program:
     made_by: dict[Layer, Symbol]  # the output of each layer's first call
     watched: frozenset[Symbol] = field(default_factory=frozenset)  # hand these back too
     needs_gradient: frozenset[Symbol] = field(default_factory=frozenset)
+    add: Callable[[Array, Array], Array] = operator.add
 
     @cached_property
     def _finished_after(self) -> list[list[Symbol]]:
@@ -76,7 +78,9 @@ class Program:
                     step.inputs, dx if len(step.inputs) > 1 else (dx,), strict=True
                 ):
                     if value in self.needs_gradient:  # where paths meet, their gradients add
-                        gradients[value] = gradients[value] + d if value in gradients else d
+                        gradients[value] = (
+                            self.add(gradients[value], d) if value in gradients else d
+                        )
             return gradients
 
         return values, backward

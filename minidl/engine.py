@@ -95,7 +95,7 @@ class Engine:
         if self.compiled:
             from minidl.fast import plan  # importing Numba takes a while
 
-            program = plan.substitute(program)
+            program = plan.optimise(program)
         return Prepared(program, objective, None if self.compiled else self.graph.dtype, rescalers)
 
     def layers_in_numpy(self) -> set[Layer]:
@@ -109,10 +109,10 @@ class Engine:
 
         return slow - plan.compiled_layers(program)
 
-    def update_rule(self, optimizer: Optimizer) -> Callable[..., Array]:
-        """The optimizer's `update`, or the kernel that stands in for it."""
+    def update_rule(self, optimizer: Optimizer) -> Callable[..., Array] | None:
+        """The kernel that stands in for the optimizer's `update`, if there is one."""
         if not self.compiled:
-            return optimizer.update
+            return None
         from minidl.fast import plan
 
         return plan.update_rule(optimizer)

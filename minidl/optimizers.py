@@ -64,16 +64,20 @@ class Optimizer(Configurable):
             ]
         return self.state[weight]
 
-    def step(self, weights: Sequence[Weight], update: Callable[..., Array] | None = None) -> None:
-        """Clip, decay and update each weight by its `grad`, then clear that for the next step."""
+    def step(self, weights: Sequence[Weight], kernel: Callable[..., Array] | None = None) -> None:
+        """Clip, decay and update each weight by its `grad`, then clear that for the next step.
+
+        A compiled `kernel` stands in for `update`, and does the clearing as it goes.
+        """
         self._clip([_gradient(weight) for weight in weights])
         self.iterations += 1
         for weight in weights:
             w = weight.value
             if self.weight_decay and self._decays(weight):
                 w = w - w * float(self.learning_rate * self.weight_decay)
-            weight.value = (update or self.update)(w, weight.grad, *self.slots(weight))
-            weight.grad.fill(0)
+            weight.value = (kernel or self.update)(w, weight.grad, *self.slots(weight))
+            if kernel is None:
+                weight.grad.fill(0)
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Weight]]) -> None:
         """Take one step with gradients from elsewhere."""

@@ -4,7 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 from minidl.fast.compiling import inlined
-from minidl.fast.simd import fma, low_bits_as_exponent, where
+from minidl.fast.cpu import LANES
+from minidl.fast.simd import fma, keep_rolled, load, low_bits_as_exponent, store, where
+from minidl.fast.threads import Floats
 from minidl.layers import Activation, ReLU
 
 CLIP, SWISH, SIGMOID, TANH = range(4)
@@ -56,12 +58,27 @@ def _one_plus_exp_minus(z: Any) -> Any:
 
 @inlined
 def activate(z: Any, kind: int, low: float, high: float) -> Any:
-    if kind == CLIP:
-        return clip(z, low, high)
+    return clip(z, low, high) if kind == CLIP else smooth(z, kind)
+
+
+@inlined
+def smooth(z: Any, kind: int) -> Any:
+    """Any curve but a clip. It takes several registers for each vector, so give it small blocks."""
     if kind == SWISH:
         return z / _one_plus_exp_minus(z)
     stretch = 2.0 if kind == TANH else 1.0  # tanh z = 2·sigmoid(2z) − 1
     return stretch / _one_plus_exp_minus(z * stretch) - (stretch - 1.0)
+
+
+@inlined
+def smooth_in_place(y: Floats, start: int, stop: int, kind: int) -> None:
+    """Apply `smooth` to y[start:stop], which was just stored and so is still in cache."""
+    whole = stop - (stop - start) % (2 * LANES)
+    for at in range(start, whole, 2 * LANES):
+        keep_rolled()
+        store(y, 0, at, 2 * LANES, smooth(load(y, 0, at, 2 * LANES, 2), kind))
+    if whole < stop:
+        store(y, 0, whole, stop - whole, smooth(load(y, 0, whole, stop - whole, 2), kind))
 
 
 @inlined

@@ -27,8 +27,11 @@ def empty(shape: tuple[int, ...], dtype: Any = _FLOAT32) -> Array:
         buffer = entry[0]  # holding it first keeps another thread from finding it free
         if sys.getrefcount(buffer) == _UNUSED:
             return np.ndarray(shape, dtype, buffer, entry[1])
-    buffer = np.empty((4 << power) + 64, np.uint8)
-    offset = -buffer.ctypes.data % 64
+    buffer = np.empty((4 << power) + 4096, np.uint8)
+    # Each starts at its own place in a page. Otherwise a kernel's reads and writes would agree in
+    # their low address bits, and the processor would take them for the same address.
+    place = 19 * 64 * sum(map(len, list(_buffers.values())))
+    offset = (place - buffer.ctypes.data) % 4096
     _buffers[power].append((buffer, offset))
     return np.ndarray(shape, dtype, buffer, offset)
 

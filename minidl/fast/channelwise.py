@@ -13,10 +13,11 @@ from minidl.fast import buffers
 from minidl.fast.activating import IDENTITY, Curve, activate, times_slope
 from minidl.fast.compiling import inlined
 from minidl.fast.cpu import LANES
-from minidl.fast.simd import add_to, fma, full, load, store
+from minidl.fast.simd import add_to, fma, full, keep_rolled, load, store
 from minidl.fast.threads import Bytes, Floats, Kernel, share, tasks_for
 from minidl.layer import Array
 
+BAND, SPAN = 8, 2 * LANES  # the rows and columns that share one load of the channels' numbers
 NOTHING = np.empty(0, np.float32)  # stands for an array that a kernel is to do without
 
 
@@ -44,9 +45,7 @@ class _Layout(NamedTuple):
 @lru_cache(maxsize=1024)
 def _layout(size: int, channels: int, groups: int) -> _Layout:
     pixels = size // channels // groups
-    together = (
-        1 if channels >= 4 * LANES else math.gcd(pixels, 4 * LANES // math.gcd(channels, 4 * LANES))
-    )
+    together = 1 if channels >= 2 * SPAN else math.gcd(pixels, SPAN // math.gcd(channels, SPAN))
     rows, width = pixels // together, channels * together
     # A float32 sum drifts, so no task adds more than a few thousand rows.
     parts = max(-(-tasks_for(size, groups * rows) // groups), rows // 4096)
@@ -73,15 +72,16 @@ def _affine_kernel(from_bytes: bool) -> Kernel:
         other: Floats, kind: int, low: float, high: float, y: Floats,
     ) -> None:  # fmt: skip
         own, start, stop = _span(task, parts, rows, width)
-        for row in range(start, stop, width):
-            for at in range(0, width, LANES):
+        for band in range(start, stop, BAND * width):
+            for at in range(0, width, SPAN):
                 n = width - at
-                z = fma(
-                    load(x, row, at, n, 1), load(scale, own, at, n, 1), load(shift, own, at, n, 1)
-                )
-                if len(other):
-                    z = z + load(other, row, at, n, 1)
-                store(y, row, at, n, activate(z, kind, low, high))
+                factor, offset = load(scale, own, at, n, 2), load(shift, own, at, n, 2)
+                for row in range(band, min(band + BAND * width, stop), width):
+                    keep_rolled()
+                    z = fma(load(x, row, at, n, 2), factor, offset)
+                    if len(other):
+                        z = z + load(other, row, at, n, 2)
+                    store(y, row, at, n, activate(z, kind, low, high))
 
     return affine
 
@@ -99,22 +99,32 @@ def affine(
     return y
 
 
+def add(a: Array, b: Array, curve: Curve = IDENTITY) -> Array:
+    """curve(a + b), for arrays of one shape."""
+    return affine(a, constant(1.0, a.shape[-1]), constant(0.0, a.shape[-1]), curve, b)
+
+
 @Kernel
 def _affine_backward(
     task: int, parts: int, rows: int, width: int, x: Floats, scale: Floats, shift: Floats,
     centre: Floats, kind: int, low: float, high: float, dy: Floats, dx: Floats, totals: Floats,
 ) -> None:  # fmt: skip
     _, start, stop = _span(task, parts, rows, width)
-    first, second = 2 * task * width, (2 * task + 1) * width
-    for row in range(start, stop, width):
-        for at in range(0, width, LANES):
+    for band in range(start, stop, BAND * width):
+        for at in range(0, width, SPAN):
             n = width - at
-            value, factor = load(x, row, at, n, 1), load(scale, 0, at, n, 1)
-            z = fma(value, factor, load(shift, 0, at, n, 1))
-            dz = times_slope(load(dy, row, at, n, 1), z, kind, low, high)
-            store(dx, row, at, n, dz * factor)
-            add_to(totals, first, at, n, dz, 1)
-            add_to(totals, second, at, n, dz * (value - load(centre, 0, at, n, 1)), 1)
+            factor, offset = load(scale, 0, at, n, 2), load(shift, 0, at, n, 2)
+            middle, first, second = load(centre, 0, at, n, 2), full(1, 2, 0.0), full(1, 2, 0.0)
+            for row in range(band, min(band + BAND * width, stop), width):
+                keep_rolled()
+                value = load(x, row, at, n, 2)
+                dz = times_slope(
+                    load(dy, row, at, n, 2), fma(value, factor, offset), kind, low, high
+                )
+                store(dx, row, at, n, dz * factor)
+                first, second = first + dz, fma(dz, value - middle, second)
+            add_to(totals, 2 * task * width, at, n, first, 1)
+            add_to(totals, (2 * task + 1) * width, at, n, second, 1)
 
 
 def affine_backward(
@@ -143,12 +153,13 @@ def _sums(
     totals: Floats,
 ) -> None:  # fmt: skip
     _, start, stop = _span(task, parts, rows, width)
-    for band in range(start, stop, 16 * width):
-        for at in range(0, width, 2 * LANES):
+    for band in range(start, stop, BAND * width):
+        for at in range(0, width, SPAN):
             n = width - at
             middle = load(centre, 0, at, n, 2)
             first = second = full(1, 2, 0.0)
-            for row in range(band, min(band + 16 * width, stop), width):
+            for row in range(band, min(band + BAND * width, stop), width):
+                keep_rolled()
                 value = load(a, row, at, n, 2) - middle
                 first, second = first + value, fma(value, load(b, row, at, n, 2) - middle, second)
             add_to(totals, 2 * task * width, at, n, first, 1)

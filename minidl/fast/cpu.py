@@ -29,7 +29,16 @@ def vectors_for(columns: int, most: int = 3) -> int:
 
 
 @cache
-def tile_for(columns: int) -> tuple[int, int]:
-    """(rows, vectors) of a matrix product's running sums, which must all stay in registers."""
-    vectors = vectors_for(columns)
-    return (8 if 9 * vectors < REGISTERS else 4), vectors
+def tile_for(columns: int, rows_in: int = 1) -> tuple[int, int]:
+    """(rows, vectors) of a matrix product's running sums; the rows a multiple of `rows_in`.
+
+    The sums, one row of the right side and one value of the left must all stay in registers.
+    """
+
+    def cost(tile: tuple[int, int]) -> float:
+        rows, vectors = tile
+        loads = (rows + vectors + 1) / rows
+        return -(-columns // (vectors * LANES)) * (max(vectors, 1.25 * loads) + 0.1 * loads)
+
+    heights = {v: min(8, (REGISTERS - 1 - v) // v) // rows_in * rows_in for v in (1, 2, 3)}
+    return min(((rows, vectors) for vectors, rows in heights.items()), key=cost)

@@ -1,7 +1,7 @@
 """Depthwise convolution, with vectors along the channels.
 
-A table gives, for each output pixel and each cell of the window, the offset of the input pixel, or
-−1 for padding. The input's gradient is the same sum, through the inverse table.
+The kernels read images through a table of each pixel's offset, in which −1 stands for padding, so
+no padded copy is made. The input's gradient is the same sum, over a table of the output's pixels.
 """
 
 from functools import cache
@@ -9,53 +9,74 @@ from functools import cache
 import numpy as np
 
 from minidl.fast import buffers
-from minidl.fast.activating import Curve, activate
-from minidl.fast.cpu import LANES, THREADS, vectors_for
+from minidl.fast.activating import CLIP, Curve, clip, smooth_in_place
+from minidl.fast.cpu import LANES, REGISTERS, THREADS, vectors_for
 from minidl.fast.moving import clear
-from minidl.fast.simd import add_to, fma, full, load, load_or_zeros, spaced, store, take
+from minidl.fast.simd import (
+    add_to,
+    fma,
+    full,
+    keep_rolled,
+    load,
+    load_or_zeros,
+    sliding_fma,
+    spaced,
+    store,
+    take,
+)
 from minidl.fast.threads import Floats, Kernel, Offsets, share, tasks_for
 from minidl.layer import Array
 
-HEIGHT = 4  # pixels in a tile
-
 
 @cache
-def _gather_kernel(vectors: int) -> Kernel:
-    span = vectors * LANES
+def _sweep_kernel(pixels: int, vectors: int, size: int, stride: int) -> Kernel:
+    """For tiles of `pixels` side by side, and a window `size` wide that moves across by `stride`."""
+    span, reach = vectors * LANES, (pixels - 1) * stride + size
 
     @Kernel
-    def gather(
-        task: int, parts: int, images: int, x: Floats, table: Offsets, w: Floats, scale: Floats,
-        shift: Floats, kind: int, low: float, high: float, y: Floats,
+    def sweep(
+        task: int, tasks: int, images: int, x: Floats, grid: Offsets, across: int, down: int,
+        w: Floats, scale: Floats, shift: Floats, kind: int, low: float, high: float, y: Floats,
+        height: int, width: int,
     ) -> None:  # fmt: skip
-        channels, image = len(scale), task // parts
-        cells = len(w) // channels
-        pixels, source = len(table) // cells, image * (len(x) // images)
-        start, stop = share(task % parts, parts, -(-pixels // HEIGHT))
-        for pixel in range(start * HEIGHT, stop * HEIGHT, HEIGHT):
-            entries, out = (
-                spaced(pixel, pixels, cells, HEIGHT),
-                spaced(pixel, pixels, channels, HEIGHT),
-            )
-            for at in range(0, channels, span):
-                n, total = channels - at, full(HEIGHT, vectors, 0.0)
-                for cell in range(cells):
-                    seen = load_or_zeros(x, take(table, entries, cell), source + at, n, vectors)
-                    total = fma(seen, load(w, cell * channels, at, n, vectors), total)
-                z = fma(total, load(scale, 0, at, n, vectors), load(shift, 0, at, n, vectors))
-                store(y, out, image * pixels * channels + at, n, activate(z, kind, low, high))
+        channels = len(scale)
+        weights = spaced(0, size, channels, size)
+        first, last = share(task, tasks, images * height)
+        for line in range(first, last):
+            source, top = line // height * (len(x) // images), line % height * down * across
+            target = line * width * channels
+            for left in range(0, width, pixels):
+                entries = spaced(left * stride, across, 1, reach)
+                out = spaced(left, width, channels, pixels)
+                for at in range(0, channels, span):
+                    n, total, row = channels - at, full(pixels, vectors, 0.0), top
+                    for own in range(at, len(w), size * channels):
+                        keep_rolled()
+                        taps = load(w, weights, own, n, vectors)
+                        seen = load_or_zeros(x, take(grid, entries, row), source + at, n, vectors)
+                        total, row = sliding_fma(seen, taps, stride, total), row + across
+                    z = fma(total, load(scale, 0, at, n, vectors), load(shift, 0, at, n, vectors))
+                    store(y, out, target + at, n, clip(z, low, high))
+                if kind != CLIP:
+                    start, stop = target + out[0], target + out[-1] + channels
+                    smooth_in_place(y, start, stop, kind)
 
-    return gather
+    return sweep
 
 
-def gather(
-    x: Array, table: Array, w: Array, scale: Array, shift: Array, curve: Curve, y: Array
-) -> None:
-    """y[n, p] = curve(Σ x[n, table[p, cell]] · w[cell] · scale + shift)."""
-    parts = -(-tasks_for(y.size, y.size, 1 << 12) // len(x))
-    _gather_kernel(vectors_for(len(scale)))(
-        len(x) * parts, parts, len(x), x, table, w, scale, shift, *curve, y
-    )
+def convolve(
+    x: Array, grid: Array, strides: tuple[int, int], w: Array, scale: Array, shift: Array,
+    curve: Curve, y: Array,
+) -> None:  # fmt: skip
+    """y[n, r, c] = curve(Σᵢⱼ x[n, grid[r·stride + i, c·stride + j]] · w[i, j] · scale + shift)."""
+    images, height, width, channels = y.shape
+    pixels, size = (7 if width % 7 == 0 else 8), w.shape[1]
+    vectors = vectors_for(channels, 2 if 2 * (pixels + size + 1) <= REGISTERS else 1)
+    tasks = tasks_for(y.size, images * height, 1 << 12)
+    _sweep_kernel(pixels, vectors, size, strides[1])(
+        tasks, tasks, images, x, grid, grid.shape[1], strides[0], w, scale, shift, *curve, y,
+        height, width,
+    )  # fmt: skip
 
 
 @cache
@@ -79,6 +100,7 @@ def _weight_gradient_kernel(vectors: int) -> Kernel:
                     for cell in range(0, cells, 3):
                         entries, total = spaced(cell, cells, 1, 3), full(3, vectors, 0.0)
                         for p in range(band, min(band + 32, pixels)):
+                            keep_rolled()
                             seen = load_or_zeros(
                                 x, take(table, entries, p * cells), source, n, vectors
                             )

@@ -4,13 +4,19 @@ import math
 
 import numpy as np
 
-from minidl.fast import buffers, pooling, warping
+from minidl.fast import buffers, warping
 from minidl.fast.activating import CLIP, Curve
-from minidl.fast.channelwise import NOTHING, affine, sums
+from minidl.fast.channelwise import affine, constant, sums
+from minidl.fast.pooling import Pooler
 from minidl.fast.step import Compiled, Site, no_gradient
 from minidl.fast.tables import Sweep
 from minidl.layer import Array, Backward
 from minidl.layers import AveragePooling2D, RandomBrightness
+
+
+def pooler_for(site: Site) -> Pooler:
+    cells = Sweep(site.layer.window, site.shapes[0]).cells
+    return Pooler(cells, site.output_shape[1:], type(site.layer) is AveragePooling2D)
 
 
 class Pool(Compiled):
@@ -18,16 +24,12 @@ class Pool(Compiled):
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
-        self.cells = Sweep(self.layer.window, chain[0].shapes[0]).cells
-        self.shares = NOTHING
-        if type(self.layer) is AveragePooling2D:
-            self.shares = (1 / (self.cells >= 0).sum(axis=1)).astype(np.float32)
+        self.pooler = pooler_for(chain[0])
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        y, shape = buffers.empty((len(x), *self.output_shape)), x.shape
-        winners = buffers.empty(y.shape) if self.needs_dx and self.shares is NOTHING else NOTHING
-        pooling.pool(x, self.cells, self.shares, y, winners)
-        return y, lambda dy: pooling.unpool(dy, self.cells, self.shares, winners, shape)
+        shape = x.shape
+        y, winners = self.pooler.forward(x, constant(1.0, shape[-1]), self.needs_dx)
+        return y, lambda dy: self.pooler.backward(dy, winners, buffers.empty(shape))
 
 
 class GlobalAverage(Compiled):
@@ -37,8 +39,9 @@ class GlobalAverage(Compiled):
         shape = x.shape
 
         def backward(dy: Array) -> Array:
-            each = dy.reshape(len(dy), 1, 1, -1) / math.prod(shape[1:3])
-            return np.broadcast_to(each, shape)
+            dx = buffers.empty(shape)
+            dx[...] = dy.reshape(len(dy), 1, 1, -1) / math.prod(shape[1:3])
+            return dx
 
         return _means(x).reshape(len(x), *self.output_shape), backward
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from minidl.fast import buffers, depthwise, matmul, sparse
 from minidl.fast.activating import IDENTITY, Curve, curve_of
-from minidl.fast.channel_steps import scale_and_shift
 from minidl.fast.channelwise import constant, curve_backward, sums
 from minidl.fast.moving import reframe, transpose
+from minidl.fast.norm_step import scale_and_shift
 from minidl.fast.step import Compiled, Site, no_gradient
 from minidl.fast.tables import NO_MARGINS, Sweep
 from minidl.layer import Array, Backward
@@ -110,12 +110,13 @@ class PooledProduct(Linear):
         matmul.product(padded, starts, sweep.taps, kernel.value, *self.finish(), y, winners)
 
         def backward(dy: Array) -> Array | None:
-            dz = self.unfinish(dy, y)
-            dw, dx = sparse.pooled_backward(
-                padded, starts, kernel.value, winners, dz, self.needs_dx
+            dw, dbias, dx = sparse.pooled_backward(
+                padded, starts, kernel.value, winners, dy, self.needs_dx
             )
             if self.layer.trainable:
                 kernel.grad += dw
+                if self.layer.use_bias:
+                    self.layer.bias.grad += dbias
             return reframe(dx, sweep.margins, -1) if self.needs_dx else None
 
         return y, backward if self.goes_backward else no_gradient
@@ -127,7 +128,7 @@ class Depthwise(Linear):
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         sweep, kernel = self.sweep, self.layer.kernel
         y = buffers.empty((len(x), *self.output_shape))
-        depthwise.gather(x, sweep.cells, kernel.value, *self.finish(), y)
+        depthwise.convolve(x, sweep.grid, sweep.window.strides, kernel.value, *self.finish(), y)
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)
@@ -135,10 +136,9 @@ class Depthwise(Linear):
                 depthwise.add_weight_gradient(x, sweep.cells, dz, kernel.grad)
             if not self.needs_dx:
                 return None
-            dx = buffers.empty(x.shape)
-            depthwise.gather(
-                dz, sweep.inverse_cells, kernel.value, self.ones, self.zeros, IDENTITY, dx
-            )
+            dx, flipped = buffers.empty(x.shape), kernel.value[::-1, ::-1]
+            plain = self.ones, self.zeros, IDENTITY
+            depthwise.convolve(dz, sweep.inverse_grid, (1, 1), flipped, *plain, dx)
             return dx
 
         return y, backward if self.goes_backward else no_gradient

@@ -11,16 +11,28 @@ from typing import Any
 import numpy as np
 
 from minidl.fast import buffers
-from minidl.fast.activating import Curve, activate, larger
+from minidl.fast.activating import CLIP, Curve, clip, larger, smooth_in_place
 from minidl.fast.compiling import inlined
 from minidl.fast.cpu import LANES, THREADS, tile_for
 from minidl.fast.moving import clear
-from minidl.fast.simd import add_to, broadcast, every, fma, full, load, spaced, store, take
+from minidl.fast.simd import (
+    add_to,
+    broadcast,
+    every,
+    fma,
+    full,
+    keep_rolled,
+    load,
+    spaced,
+    store,
+    take,
+    where,
+)
 from minidl.fast.threads import Floats, Integers, Kernel, Offsets, share, tasks_for
 from minidl.layer import Array
 
 GRAIN = 1 << 17  # multiplications that are worth a task
-BAND = 96  # rows that reuse a strip of the right side while it is in cache
+BAND = 120  # rows that reuse a strip of the right side while it is in cache
 NO_WINNERS = np.empty(0, np.int32)
 
 
@@ -34,9 +46,11 @@ def _tile(
     # Whole vectors may run on into b's next row, in lanes that are never stored, but not past b.
     whole = min(max((len(b) - column - vectors * LANES) // width + 1, start), stop)
     for k in range(start, whole):
+        keep_rolled()
         strip = load(b, k * width, column, vectors * LANES, vectors)
         total = fma(broadcast(a, rows, depth[np.uintp(k)]), strip, total)
     for k in range(whole, stop):
+        keep_rolled()
         strip = load(b, k * width, column, width - column, vectors)
         total = fma(broadcast(a, rows, depth[np.uintp(k)]), strip, total)
     return total
@@ -71,12 +85,19 @@ def _product_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
                         best, winner = larger(best, winner, every(z, 2, 4), starts[2])
                         best, winner = larger(best, winner, every(z, 3, 4), starts[3])
                         into = spaced(i // 4, count // 4, width, windows)
-                        store(y, into, column, n, activate(best, 0, low, high))
+                        store(y, into, column, n, clip(best, low, high))
                         if len(winners):
+                            winner = where((best > low) & (best < high), winner, -1.0)
                             store(winners, into, column, n, winner)
                     else:
                         out = spaced(i, count, width, height)
-                        store(y, out, column, n, activate(z, kind, low, high))
+                        store(y, out, column, n, clip(z, low, high))
+            if not pooled and kind != CLIP:
+                stop = min(band + BAND, bottom * height, count)
+                together = stop - band if across == 1 else 1  # whole rows lie end to end
+                for row in range(band, stop, together):
+                    end = (row + together - 1) * width + min(right * span, width)
+                    smooth_in_place(y, row * width + left * span, end, kind)
 
     return product
 
@@ -88,10 +109,11 @@ def product(
     """y = curve(patches @ w · scale + shift).
 
     With `winners`, rows come in fours, a pooling window each, and y gets the largest. `winners`,
-    unless it is empty, gets the offset of the winning patch from the window's first.
+    unless it is empty, gets the offset of the winning patch from the window's first, or −1 where
+    the clip leaves no gradient.
     """
     width = len(scale)
-    height, vectors = tile_for(width)
+    height, vectors = tile_for(width, 1 if winners is None else 4)
     tiles, strips = -(-len(starts) // height), -(-width // (vectors * LANES))
     tasks = tasks_for(len(starts) * w.size, tiles * strips, GRAIN)
     # With few rows, cutting by columns lets each thread read only its own part of the weights.
@@ -121,10 +143,8 @@ def _weight_gradient_kernel(height: int, vectors: int) -> Kernel:
         for start in range(first, last, 128):
             stop = min(start + 128, last)
             for i in range(top * height, bottom * height, height):
-                rows, out = (
-                    take(taps, spaced(i, count, 1, height), 0),
-                    spaced(i, count, width, height),
-                )
+                rows = take(taps, spaced(i, count, 1, height), 0)
+                out = spaced(i, count, width, height)
                 for column in range(0, width, span):
                     total = _tile(x, rows, starts, start, stop, dy, width, column, height, vectors)
                     add_to(dw, out, own + column, width - column, total, count - i)
@@ -138,7 +158,7 @@ def add_weight_gradient(x: Array, starts: Array, taps: Array, dy: Array, grad: A
     tiles = -(-len(taps) // height)
     tasks = tasks_for(len(starts) * grad.size, len(starts) * tiles, GRAIN)
     # Many pixels are cut into parts with sums of their own; a large kernel is cut by rows.
-    parts = max(1, min(tasks, len(starts) // 256, (1 << 17) // grad.size))
+    parts = max(1, min(tasks, 2 * THREADS, len(starts) // 256, (1 << 18) // grad.size))
     down = min(tiles, -(-tasks // parts))
     dw = grad if parts == 1 else buffers.empty((parts, *grad.shape))
     _weight_gradient_kernel(height, vectors)(parts * down, parts, down, x, starts, taps, dy, dw)

@@ -12,15 +12,17 @@ from typing import Any
 
 from minidl import layers
 from minidl.backprop import Program, Step
-from minidl.fast import buffers, sparse, updating
+from minidl.fast import buffers, channelwise, sparse, updating
 from minidl.fast.activating import CLIP, curve_of
-from minidl.fast.channel_steps import Activate, Cast, Drop, Gate, Normalize, Rescale, Residual
+from minidl.fast.channel_steps import Activate, Cast, Drop, Gate, Rescale, Residual
 from minidl.fast.image_steps import GlobalAverage, Pool, Tone, Warp
 from minidl.fast.linear_steps import Depthwise, PooledProduct, Product
+from minidl.fast.norm_step import Normalize
+from minidl.fast.staging import staged
 from minidl.fast.step import Checked, Compiled, Site
 from minidl.layer import Array, Layer, Symbol
 from minidl.layers.window import Window
-from minidl.optimizers import SGD, Adam, AdamW, Optimizer
+from minidl.optimizers import SGD, Adam, AdamW, Optimizer, RMSprop
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ RULES: list[tuple[list[Link], type[Compiled]]] = [
     ([maybe(PADDING), one(layers.Conv2D), maybe(FIXED_NORM), maybe(LAST_CURVE)], Product),
     ([one(layers.Dense), maybe(FIXED_NORM), maybe(LAST_CURVE)], Product),
     ([maybe(PADDING), DEPTHWISE, maybe(FIXED_NORM), maybe(LAST_CURVE)], Depthwise),
+    ([one(layers.BatchNormalization), maybe(CLIPPING), one(layers.MaxPooling2D)], Normalize),
     ([one(layers.BatchNormalization), maybe(CURVE)], Normalize),
     (
         [one(layers.Add, when=lambda s: s.shapes == (s.output_shape,) * 2), maybe(CLIPPING)],
@@ -101,15 +104,16 @@ RULES: list[tuple[list[Link], type[Compiled]]] = [
 
 UPDATES: dict[type, Callable[..., Array]] = {
     SGD: updating.sgd,
+    RMSprop: updating.rmsprop,
     Adam: updating.adam,
     AdamW: updating.adam,
 }
 
 
-def update_rule(optimizer: Optimizer) -> Callable[..., Array]:
-    """The kernel for this optimizer, or else its own `update`."""
+def update_rule(optimizer: Optimizer) -> Callable[..., Array] | None:
+    """The kernel that stands in for this optimizer's `update`, if there is one."""
     kernel = UPDATES.get(type(optimizer))
-    return partial(kernel, optimizer) if kernel else optimizer.update
+    return partial(kernel, optimizer) if kernel else None
 
 
 def substitute(program: Program) -> Program:
@@ -154,13 +158,37 @@ def substitute(program: Program) -> Program:
             site = waiting.pop(step)
             built_in = type(site.layer) in vars(layers).values()
             steps.append(step if built_in else replace(step, layer=Checked(site)))
-    return replace(program, inputs=given, steps=tuple(steps))
+    return replace(program, inputs=given, steps=tuple(steps), add=channelwise.add)
+
+
+def optimise(program: Program) -> Program:
+    """`program` as the fast engine runs it."""
+
+    def may_split(step: Step) -> bool:
+        chain = step.layer.chain if isinstance(step.layer, Compiled) else []
+        draws = any(_sees_whole_batch(site) for site in chain)
+        known = bool(chain) or (
+            isinstance(step.layer, Layer) and not _sees_whole_batch(_site(step, program))
+        )
+        return known and not draws and step.output not in program.needs_gradient
+
+    return staged(substitute(program), may_split)
+
+
+def _sees_whole_batch(site: Site) -> bool:
+    """Whether a sample's result depends on the rest of its batch, or on its place in it."""
+    if type(site.layer) is layers.BatchNormalization:
+        return site.layer.uses_batch(site.training)
+    return site.training and (site.layer.augments or type(site.layer) is layers.Dropout)
 
 
 def compiled_layers(program: Program) -> set[Layer]:
     """The layers of `program` that compiled steps would stand in for."""
     steps = (step.layer for step in substitute(program).steps)
-    return {site.layer for step in steps if isinstance(step, Compiled) for site in step.chain}
+    chains = {site.layer for step in steps if isinstance(step, Compiled) for site in step.chain}
+    # These do no arithmetic, so they are no slower for being NumPy.
+    idle = (layers.Flatten, layers.Reshape, layers.Dropout)
+    return chains | {step.layer for step in program.steps if type(step.layer) in idle}
 
 
 def _site(step: Step, program: Program) -> Site:

@@ -1,77 +1,106 @@
-"""Max and average pooling over any window, through a table like depthwise convolution's."""
+"""Max and average pooling over any window, through a table of the offsets that each one covers."""
 
 import math
+from functools import cache
 
 import numpy as np
 
 from minidl.fast import buffers
 from minidl.fast.activating import larger
-from minidl.fast.cpu import LANES
+from minidl.fast.channelwise import NOTHING
+from minidl.fast.cpu import LANES, vectors_for
 from minidl.fast.moving import clear
-from minidl.fast.simd import add_to, full, load, store, where
+from minidl.fast.simd import add_to, full, keep_rolled, load, store, where
 from minidl.fast.threads import Floats, Kernel, Offsets, share, tasks_for
-from minidl.layer import Array
+from minidl.layer import Array, Shape
 
 
-@Kernel
-def _pool(
-    task: int, tasks: int, images: int, cells: int, channels: int, x: Floats, table: Offsets,
-    shares: Floats, y: Floats, winners: Floats,
-) -> None:  # fmt: skip
-    pixels = len(table) // cells
-    first, last = share(task, tasks, images)
-    for image in range(first, last):
-        for pixel in range(pixels):
-            out = (image * pixels + pixel) * channels
-            for at in range(0, channels, LANES):
-                n, source = channels - at, image * (len(x) // images) + at
-                best, winner, total = full(1, 1, -math.inf), full(1, 1, 0.0), full(1, 1, 0.0)
-                for cell in range(cells):
-                    offset = table[np.uintp(pixel * cells + cell)]
-                    if offset >= 0:
-                        value = load(x, offset, source, n, 1)
-                        if len(shares):
-                            total = total + value
-                        else:
-                            best, winner = larger(best, winner, value, cell)
-                store(y, out, at, n, total * shares[pixel] if len(shares) else best)
-                if len(winners):
-                    store(winners, out, at, n, winner)
-
-
-def pool(x: Array, table: Array, shares: Array, y: Array, winners: Array) -> None:
-    """Each window's sum times its share or, with no shares, its maximum and (if wanted) its cell."""
-    tasks = tasks_for(x.size, len(x), 1 << 12)
-    _pool(tasks, tasks, len(x), table.shape[1], x.shape[-1], x, table, shares, y, winners)
-
-
-@Kernel
-def _unpool(
-    task: int, tasks: int, images: int, cells: int, channels: int, dy: Floats, table: Offsets,
-    shares: Floats, winners: Floats, dx: Floats,
-) -> None:  # fmt: skip
-    pixels, size = len(table) // cells, len(dx) // images
-    first, last = share(task, tasks, images)
-    for image in range(first, last):
-        clear(dx, image * size, (image + 1) * size)
-        # Cells are outermost, so that one write never waits for an overlapping one just before.
-        for cell in range(cells):
+@cache
+def _forward_kernel(vectors: int, averaging: bool) -> Kernel:
+    @Kernel
+    def pool(
+        task: int, tasks: int, images: int, cells: int, channels: int, x: Floats, table: Offsets,
+        factors: Floats, y: Floats, winners: Floats,
+    ) -> None:  # fmt: skip
+        pixels = len(table) // cells
+        first, last = share(task, tasks, images)
+        for image in range(first, last):
             for pixel in range(pixels):
-                offset = table[np.uintp(pixel * cells + cell)]
                 out = (image * pixels + pixel) * channels
-                for at in range(0, channels if offset >= 0 else 0, LANES):
+                for at in range(0, channels, vectors * LANES):
+                    n, source = channels - at, image * (len(x) // images) + at
+                    best, winner = full(1, vectors, -math.inf), full(1, vectors, 0.0)
+                    result = winner if averaging else best
+                    for cell in range(cells):
+                        keep_rolled()
+                        offset = table[np.uintp(pixel * cells + cell)]
+                        if offset < 0:
+                            continue
+                        value = load(x, offset, source, n, vectors)
+                        if averaging:
+                            result = result + value * factors[np.uintp(pixel)]
+                        else:
+                            score = value * load(factors, 0, at, n, vectors)
+                            result = larger(best, result, score, value)[1]
+                            best, winner = larger(best, winner, score, cell)
+                    store(y, out, at, n, result)
+                    if len(winners):
+                        store(winners, out, at, n, winner)
+
+    return pool
+
+
+@cache
+def _backward_kernel(vectors: int, averaging: bool) -> Kernel:
+    @Kernel
+    def unpool(
+        task: int, tasks: int, images: int, cells: int, channels: int, dy: Floats, table: Offsets,
+        factors: Floats, fresh: int, dx: Floats,
+    ) -> None:  # fmt: skip
+        pixels, size = len(table) // cells, len(dx) // images
+        first, last = share(task, tasks, images)
+        for image in range(first, last):
+            clear(dx, image * size, (image + fresh) * size)
+            # Cells are outermost, so that a write does not wait for an overlapping one before it.
+            for cell in range(cells):
+                for at in range(0, channels, vectors * LANES):
                     n = channels - at
-                    g = load(dy, out, at, n, 1)
-                    if len(shares):
-                        g = g * shares[pixel]
-                    else:
-                        g = where(load(winners, out, at, n, 1) != cell, 0.0, g)
-                    add_to(dx, offset, image * size + at, n, g, 1)
+                    for pixel in range(pixels):
+                        keep_rolled()
+                        offset = table[np.uintp(pixel * cells + cell)]
+                        out = (image * pixels + pixel) * channels
+                        g = load(dy, out, at, n, vectors)
+                        if averaging:
+                            g = g * factors[np.uintp(pixel)]
+                        else:
+                            g = where(load(factors, out, at, n, vectors) != cell, 0.0, g)
+                        add_to(dx, offset, image * size + at, n, g, offset >= 0)
+
+    return unpool
 
 
-def unpool(dy: Array, table: Array, shares: Array, winners: Array, shape: tuple[int, ...]) -> Array:
-    """The backward pass of `pool`, for an input of `shape`."""
-    dx = buffers.empty(shape)
-    tasks = tasks_for(dx.size, len(dx), 1 << 12)
-    _unpool(tasks, tasks, len(dx), table.shape[1], shape[-1], dy, table, shares, winners, dx)
-    return dx
+class Pooler:
+    """Pools images of one shape. `cells` is the table, and `output_shape` that of one sample."""
+
+    def __init__(self, cells: Array, output_shape: Shape, averaging: bool) -> None:
+        self.cells, self.output_shape, self.averaging = cells, output_shape, averaging
+        self.shares = (1 / (cells >= 0).sum(axis=1)).astype(np.float32)
+        self._kind = vectors_for(output_shape[-1], 2), averaging
+
+    def _common(self, images: Array) -> tuple[int, ...]:
+        tasks = tasks_for(images.size, len(images), 1 << 12)
+        return tasks, tasks, len(images), self.cells.shape[1], images.shape[-1]
+
+    def forward(self, x: Array, scale: Array, goes_backward: bool) -> tuple[Array, Array]:
+        """Each window's mean, or else the x at which x · scale is largest; and which cell that is."""
+        y = buffers.empty((len(x), *self.output_shape))
+        winners = buffers.empty(y.shape) if goes_backward and not self.averaging else NOTHING
+        factors = self.shares if self.averaging else scale
+        _forward_kernel(*self._kind)(*self._common(x), x, self.cells, factors, y, winners)
+        return y, winners
+
+    def backward(self, dy: Array, winners: Array, dx: Array, fresh: bool = True) -> Array:
+        """Write the gradient to dx or, unless that is `fresh`, add it to what is there."""
+        factors = self.shares if self.averaging else winners
+        _backward_kernel(*self._kind)(*self._common(dx), dy, self.cells, factors, int(fresh), dx)
+        return dx

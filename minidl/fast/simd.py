@@ -77,6 +77,10 @@ def _elementwise(emit: Callable[..., Any], *kinds: Any, flags: bool = False) -> 
     return Block(shape[0], shape[1], flags)(*kinds), generate
 
 
+def _fma(builder: Any, *xyz: Any) -> Any:
+    return _call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, *xyz)
+
+
 def _overload(function: Any, emit: Callable[..., Any], flags: bool = False) -> None:
     @infer_global(function)
     class Template(AbstractTemplate):
@@ -113,9 +117,7 @@ def full(_: Any, rows: Any, vectors: Any, value: Any) -> Typed:
 @operation
 def fma(_: Any, x: Any, y: Any, z: Any) -> Typed:
     """x · y + z."""
-    return _elementwise(
-        lambda b, *xyz: _call(b, f"llvm.fmuladd.v{LANES}f32", FLOATS, *xyz), x, y, z
-    )
+    return _elementwise(_fma, x, y, z)
 
 
 @operation
@@ -149,6 +151,22 @@ def every(_: Any, block: Any, first: Any, step: Any) -> Typed:
 
 
 @operation
+def sliding_fma(_: Any, x: Any, w: Any, stride: Any, total: Any) -> Typed:
+    """total[i] + Σⱼ x[i · stride + j] · w[j]: a window that slides down the rows of x."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        xs, ws, _, sums = map(partial(_split, context, builder), signature.args, values)
+        pairs = sorted(
+            (i * stride.literal_value + j, i, j) for i, j in np.ndindex(len(sums), len(ws))
+        )
+        for row, i, j in pairs:  # in the order of x, so that few of its rows are needed at once
+            sums[i] = list(map(partial(_fma, builder), xs[row], ws[j], sums[i]))
+        return _join(builder, sums)
+
+    return total(x, w, stride, total), generate
+
+
+@operation
 def transposed(_: Any, square: Any) -> Typed:
     """The transpose of LANES rows of one vector: log₂(LANES) rounds of interleaving the halves."""
     half = LANES // 2
@@ -162,6 +180,17 @@ def transposed(_: Any, square: Any) -> Typed:
         return _join(builder, rows)
 
     return square(square), generate
+
+
+@operation
+def keep_rolled(_: Any) -> Typed:
+    """Stops the compiler unrolling the loop around it, which would push blocks out of registers."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> None:
+        nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        nothing.attributes.add("convergent")
+
+    return types.void(), generate
 
 
 # Memory

@@ -34,18 +34,24 @@ class Sweep:
         return pixels.reshape(1, shape[1], shape[2], 1) * self.channels
 
     @cached_property
-    def cells(self) -> Array:
-        """(output pixels, window cells): the offset of each in one image, or −1 in the padding."""
-        padded = pad(self._offsets(self.shape), self.margins, fill=-1)
-        return np.stack([padded[shifted].ravel() for shifted in self._slices], axis=1)
+    def grid(self) -> Array:
+        """The padded image, as each pixel's offset in the unpadded one, or −1 in the padding."""
+        return pad(self._offsets(self.shape), self.margins, fill=-1)[0, :, :, 0]
 
     @cached_property
-    def inverse_cells(self) -> Array:
-        """(input pixels, window cells): the offset of the output pixel that sees it there, or −1."""
-        inverse = np.full((self.shape[1] * self.shape[2], len(self._slices)), -1, np.int64)
-        pixel, cell = np.nonzero(self.cells >= 0)
-        inverse[self.cells[pixel, cell] // self.channels, cell] = pixel * self.channels
-        return inverse
+    def inverse_grid(self) -> Array:
+        """The offsets of output pixels, laid out so that a flipped window at stride 1 finds, for
+        each input pixel, the outputs that saw it."""
+        spread = np.full(self.padded_shape[:3], -1, np.int64)
+        spread[next(iter(self._slices))] = self._offsets((1, *self.positions))[..., 0]
+        (top, _), (left, _) = self.margins
+        reach = [(size - 1, 0) for size in self.window.size]
+        return np.pad(spread[0], reach, constant_values=-1)[top:, left:].copy()
+
+    @cached_property
+    def cells(self) -> Array:
+        """(output pixels, window cells): the entries of `grid` that each window covers."""
+        return np.stack([self.grid[None][shifted].ravel() for shifted in self._slices], axis=1)
 
     @cached_property
     def taps(self) -> Array:

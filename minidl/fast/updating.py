@@ -1,4 +1,4 @@
-"""Kernels for the optimizers' `update`."""
+"""Kernels for the optimizers' `update`. They also clear the gradient, while it is in cache."""
 
 from typing import Any
 
@@ -6,10 +6,10 @@ from minidl.fast import buffers
 from minidl.fast.channelwise import NOTHING
 from minidl.fast.compiling import inlined
 from minidl.fast.cpu import LANES
-from minidl.fast.simd import fma, load, sqrt, store, where
+from minidl.fast.simd import fma, full, load, sqrt, store, where
 from minidl.fast.threads import Floats, Kernel, share, tasks_for
 from minidl.layer import Array
-from minidl.optimizers import SGD, Adam
+from minidl.optimizers import SGD, Adam, RMSprop
 
 
 @inlined
@@ -19,25 +19,37 @@ def _flushed(average: Any) -> Any:
 
 
 @Kernel
-def _adam(
+def _adaptive(
     task: int, tasks: int, w: Floats, g: Floats, m: Floats, v: Floats, rate: float,
-    m_share: float, v_share: float, epsilon: float, new: Floats,
+    m_share: float, v_share: float, inner: float, outer: float, new: Floats,
 ) -> None:  # fmt: skip
     start, stop = share(task, tasks, -(-len(w) // LANES))
     for at in range(start * LANES, stop * LANES, LANES):
         n = len(w) - at
-        gradient, mean, square = load(g, 0, at, n, 1), load(m, 0, at, n, 1), load(v, 0, at, n, 1)
-        mean = _flushed(fma(gradient - mean, m_share, mean))
+        mean = gradient = load(g, 0, at, n, 1)
+        if len(m):
+            mean = load(m, 0, at, n, 1)
+            mean = _flushed(fma(gradient - mean, m_share, mean))
+            store(m, 0, at, n, mean)
+        square = load(v, 0, at, n, 1)
         square = _flushed(fma(gradient * gradient - square, v_share, square))
-        store(m, 0, at, n, mean)
+        store(g, 0, at, n, full(1, 1, 0.0))
         store(v, 0, at, n, square)
-        store(new, 0, at, n, load(w, 0, at, n, 1) - rate * mean / (sqrt(square) + epsilon))
+        store(new, 0, at, n, load(w, 0, at, n, 1) - rate * mean / (sqrt(square + inner) + outer))
 
 
 def adam(optimizer: Adam, w: Array, g: Array, m: Array, v: Array) -> Array:
     new, tasks = buffers.empty(w.shape), tasks_for(w.size, w.size, 1 << 12)
     shares = 1 - optimizer.beta_1, 1 - optimizer.beta_2
-    _adam(tasks, tasks, w, g, m, v, optimizer.corrected_rate(), *shares, optimizer.epsilon, new)
+    rate = optimizer.corrected_rate()
+    _adaptive(tasks, tasks, w, g, m, v, rate, *shares, 0.0, optimizer.epsilon, new)
+    return new
+
+
+def rmsprop(optimizer: RMSprop, w: Array, g: Array, v: Array) -> Array:
+    new, tasks = buffers.empty(w.shape), tasks_for(w.size, w.size, 1 << 12)
+    rate, v_share = optimizer.learning_rate, 1 - optimizer.rho
+    _adaptive(tasks, tasks, w, g, NOTHING, v, rate, 1.0, v_share, optimizer.epsilon, 0.0, new)
     return new
 
 
@@ -50,6 +62,7 @@ def _sgd(
     for at in range(start * LANES, stop * LANES, LANES):
         n = len(w) - at
         change = load(g, 0, at, n, 1) * -rate
+        store(g, 0, at, n, full(1, 1, 0.0))
         if len(u):
             velocity = _flushed(fma(load(u, 0, at, n, 1), momentum, change))
             store(u, 0, at, n, velocity)
