@@ -55,6 +55,8 @@ def EfficientNetB0(
         )
     size = 224 if include_top else None
     x = input_tensor or layers.Input(input_shape or (size, size, 3))
+    if input_shape and tuple(input_shape) != x.shape[1:]:
+        raise ValueError(f"input_shape is {input_shape}, but input_tensor has {x.shape[1:]}.")
     from_timm = weights is not None and not str(weights).endswith((".weights.h5", ".keras"))
     if len(x.shape) != 4 or (from_timm and x.shape[3] != 3):
         raise ValueError(f"EfficientNetB0 takes images of (height, width, 3); got {x.shape[1:]}.")

@@ -26,7 +26,8 @@ def export(model: Any, path: PathLike, format: str | None = None) -> None:
         raise ValueError(f"{path} is named as a model file. Use model.save, or another name.")
     if _BY_SUFFIX.get(target.suffix, format) not in (format, format.replace("litert", "tflite")):
         raise ValueError(f"{path} is named as another format than {format!r}.")
-    _check_free(target, folder)
+    beside = target.with_name(f"{target.name}.json")
+    _check_free(target, folder, beside)
     extra, modules = ("onnx", ["tf2onnx"]) if format == "onnx" else ("keras", [])
     if not all(map(importlib.util.find_spec, ["keras", "tensorflow", *modules])):
         raise ImportError(f'Exporting to {format} needs an extra: pip install "minidl[{extra}]"')
@@ -41,19 +42,19 @@ def export(model: Any, path: PathLike, format: str | None = None) -> None:
             shutil.copytree(made, target, copy_function=os.replace, dirs_exist_ok=True)
         else:
             made.replace(target)
-    beside = target.with_name(f"{target.name}.json")
     with archive.writing(beside) as partial:
         partial.write_text(json.dumps(state.interface(model), indent=2) + "\n", encoding="utf-8")
 
 
-def _check_free(target: Path, folder: bool) -> None:
+def _check_free(target: Path, folder: bool, beside: Path) -> None:
     """An export replaces only an earlier one of its kind."""
     if target.is_dir():
         free = folder and ((target / "saved_model.pb").exists() or not any(target.iterdir()))
     else:
         free = not (folder and target.exists())
-    if not free:
-        raise FileExistsError(f"{target} exists and is no earlier export. Choose another path.")
+    if not free or (beside.exists() and b'"input_size"' not in beside.read_bytes()):
+        taken = beside if free else target
+        raise FileExistsError(f"{taken} exists and is no earlier export. Choose another path.")
 
 
 def _convert(source: Path, target: Path, format: str) -> None:

@@ -30,7 +30,7 @@ class Reader:
         self._writes_defaults = release < (3, 16)
         self._shared: dict[int, Layer] = {}
         self._sizes: dict[Layer, int] = {}
-        self._depth = self._calls = 0
+        self._depth = self._work = 0
 
     def model(self, entry: Entry) -> Any:
         if entry["class_name"] not in ("Functional", "Sequential"):
@@ -75,8 +75,8 @@ class Reader:
     def _count(self, called: list[Layer]) -> int:
         """How many layers run in these calls. A few nested models could stand for billions."""
         size = sum(self._sizes.get(layer, 1) for layer in called)
-        self._calls += len(called)
-        if max(size, self._calls) > MAX_CALLS:
+        self._work += size  # each level of nesting checks the shapes beneath it again
+        if size > MAX_CALLS or self._work > MAX_CALLS * (MAX_NESTING + 1):
             raise ValueError(f"it calls more than {MAX_CALLS:,} layers, which is the limit.")
         return max(size, 1)
 

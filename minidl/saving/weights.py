@@ -77,7 +77,7 @@ def read(
 
 
 def _holders(model: Layer) -> dict[str, Layer]:
-    """Each layer with weights of its own, by its group. A shared one stands where it is first met."""
+    """Each layer with weights of its own, by its group. A shared one is where it is first met."""
     paths: dict[Layer, str] = {}
 
     def visit(held: Any, path: str) -> None:
@@ -157,15 +157,21 @@ def _array(arrays: dict[str, Any], path: str, like: Array, what: str) -> Array:
     return np.asarray(stored[()], like.dtype)
 
 
+def _check_settings(attributes: Any, layer: Layer) -> None:
+    if "settings" not in attributes or attributes.get_id("settings").dtype.kind != "S":
+        return  # Keras writes none
+    if (saved := attributes["settings"].decode()) != _settings(layer):
+        raise ValueError(
+            f"{layer!r} has {_settings(layer)}, but its weights were trained with {saved:.200}. "
+            "Build the model as it was then, or use load_model."
+        )
+
+
 def _values(arrays: dict[str, Any], model: Layer) -> dict[Weight, Array]:
     values = {}
     for path, layer in _holders(model).items():
-        if f"{path}/0" in arrays and (saved := arrays[f"{path}/0"].parent.attrs.get("settings")):
-            if saved != _settings(layer).encode():
-                raise ValueError(
-                    f"{layer!r} has {_settings(layer)}, but its weights were trained with "
-                    f"{saved.decode()}. Build the model as it was then, or use load_model."
-                )
+        if f"{path}/0" in arrays:
+            _check_settings(arrays[f"{path}/0"].parent.attrs, layer)
         for index, weight in enumerate(layer._own_weights):
             what = f"the {weight.name} of {layer!r}"
             values[weight] = _array(arrays, f"{path}/{index}", weight.value, what)

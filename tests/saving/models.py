@@ -120,10 +120,10 @@ def data(model, count=6):
     return one_or_list(x), rng.integers(3, size=count)
 
 
-def trained(build, optimizer="adam"):
+def trained(build, optimizer="adam", engine="numpy"):
     model = build(minidl)
     top_2 = minidl.metrics.SparseTopKCategoricalAccuracy(2, name="top_2")
-    model.compile(optimizer, "sparse_categorical_crossentropy", ["accuracy", top_2], engine="numpy")
+    model.compile(optimizer, "sparse_categorical_crossentropy", ["accuracy", top_2], engine=engine)
     model.fit(*data(model), batch_size=3, verbose=0)
     return model
 

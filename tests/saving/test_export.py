@@ -2,11 +2,16 @@
 
 import importlib.util
 import json
+import os
 
 import numpy as np
 import pytest
 
 import minidl
+from lessons import ball_cnn, shot_classifier
+from minidl.applications import EfficientNetB0
+from minidl.data.synthetic import ball_crops, batters
+from tests.applications.weights import imagenet_file
 from tests.saving import models
 from tests.saving.models import data, outputs
 from tests.saving.test_round_trip import Dense
@@ -46,11 +51,11 @@ def assert_export_agrees(model, path, x):
     run, expected = RUNTIMES[path.name](path), outputs(model, x)
     assert np.ptp(expected, axis=0).max() > 1e-3
     for _ in range(2):
-        np.testing.assert_allclose(run(x), expected, atol=1e-4)
+        np.testing.assert_allclose(run(x), expected, rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", RUNTIMES)
-@pytest.mark.parametrize("build", [models.chain, models.every_layer, models.transfer])
+@pytest.mark.parametrize("build", [models.every_layer, models.transfer])
 def test_an_export_predicts_the_same(keras, build, name, tmp_path, capsys):
     model = models.trained(build)
     model.class_names = ["b", "a", "球"]
@@ -59,6 +64,19 @@ def test_an_export_predicts_the_same(keras, build, name, tmp_path, capsys):
     assert (beside["class_names"], beside["input_size"]) == (["b", "a", "球"], [8, 8])
     assert {one.name for one in tmp_path.iterdir()} == {name, f"{name}.json"}
     assert not capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", RUNTIMES)
+@pytest.mark.parametrize("lesson", ["ball_cnn", "shot_classifier"])
+def test_the_lessons_models_export(keras, lesson, name, tmp_path):
+    if lesson == "ball_cnn":
+        model, x = ball_cnn.build_model([16, 32, 64], 0.5), ball_crops((2,)).images
+    elif os.environ.get("MINIDL_SLOW_TESTS"):
+        base = EfficientNetB0(False, imagenet_file(), input_shape=(224, 224, 3), pooling="avg")
+        model, x = shot_classifier.build_model(base, 5), batters((1,), 224).images[:3]
+    else:
+        pytest.skip("converting EfficientNet is slow: set MINIDL_SLOW_TESTS=1")
+    assert_export_agrees(model, tmp_path / name, x.astype("float32"))
 
 
 def test_a_saved_model_replaces_an_earlier_one_and_nothing_else(keras, tmp_path):
@@ -74,6 +92,9 @@ def test_refusals_come_before_any_work(tmp_path, monkeypatch):
     (tmp_path / "photo.jpg").touch()
     with pytest.raises(FileExistsError, match="no earlier export"):
         model.export(tmp_path)
+    (tmp_path / "labels.json").write_text("[1, 2]", encoding="utf-8")
+    with pytest.raises(FileExistsError, match=r"labels\.json exists"):
+        model.export(tmp_path / "labels")
     with pytest.raises(ValueError, match="'coreml'"):
         model.export(tmp_path / "a", format="coreml")
     with pytest.raises(ValueError, match="another format"):

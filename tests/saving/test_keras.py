@@ -180,10 +180,9 @@ def test_keras_applications_run_and_fine_tune(keras, name, path):
     np.testing.assert_allclose(outputs(model, x[:4]), expected, atol=1e-4)
     assert len(model.trainable_variables) == len(theirs.trainable_variables)
     model.compile(minidl.optimizers.SGD(1e-4), LOSS, engine="numpy")
-    with_fixed_dropout = [model.gradients(x[:2], [0, 1], training=True).loss]
-    model.train_on_batch(x[:2], [0, 1])
-    model.steps_trained = 0
-    assert model.gradients(x[:2], [0, 1], training=True).loss < with_fixed_dropout[0]
+    before = model.train_on_batch(x[:2], [0, 1])
+    model.steps_trained = 0  # for the same dropout masks
+    assert model.train_on_batch(x[:2], [0, 1]) < before
 
 
 @pytest.mark.parametrize(

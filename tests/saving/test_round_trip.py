@@ -23,11 +23,13 @@ def assert_trains_alike(model, copy):
     assert_same_weights(model, copy)
 
 
-@pytest.mark.parametrize("build", models.TRAINABLE)
-def test_a_reloaded_model_goes_on_exactly(build, path):
-    model = trained(build)
+@pytest.mark.parametrize(
+    ("build", "engine"), [*((one, "numpy") for one in models.TRAINABLE), (models.transfer, "fast")]
+)
+def test_a_reloaded_model_goes_on_exactly(build, engine, path):
+    model = trained(build, engine=engine)
     copy = reloaded(model, path)
-    assert type(copy) is type(model) and copy.engine == "numpy"
+    assert type(copy) is type(model) and copy.engine == engine
     described = [[(one.name, one.trainable) for one in m.layers] for m in (model, copy)]
     assert described[0] == described[1]
     assert_trains_alike(model, copy)
