@@ -23,6 +23,7 @@ from minidl.files import PathLike
 
 _CONTEXT = 3  # a window's side, in ball sizes
 _SHIFT = 0.15  # how far from a window's centre its ball may be, as a share of the side
+_MOST_VIEWS, _ENOUGH_POSITIVES = 8, 2000
 _SMALLEST_SIDE = 6  # pixels
 _ATTEMPTS = 100  # at a window that holds no ball
 
@@ -54,17 +55,18 @@ def cut_crops(
     size: int = 64,
     group_by: str | None = None,
     seed: int = 0,
-    training_views: int = 4,
+    training_views: int | None = None,
 ) -> ImageSet:
     """Crops of `size` pixels from a YOLO export (folder, zip or YAML): no_ball = 0 and ball = 1.
 
-    A positive is a square three times its ball's size, a little off centre; a training ball gives
-    `training_views` of them. Each positive has a negative of the same size, or blur would give the
-    label away. Half the negatives are on other labelled objects, and none touches a ball. Crops
-    stay in their frame's split; `group_by` first splits the frames afresh, by session.
+    A positive is a square three times its ball's size, a little off centre. A training ball
+    gives `training_views` of them: by default 8 in a small export, down to 1 in a large one.
+    Each positive has a negative of the same size, or blur would give the label away. Half the
+    negatives are on other labelled objects, and none touches a ball. Crops stay in their frame's
+    split; `group_by` first splits the frames afresh, by session.
     """
     height_and_width(size)
-    if training_views < 1:
+    if training_views is not None and training_views < 1:
         raise ValueError(f"training_views must be 1 or more, not {training_views}.")
     found = read_export(export)
     scenes, remarks = _scenes(found, _ball_labels(found, ball_class))
@@ -78,8 +80,9 @@ def cut_crops(
         remarks += shared_sources([scene.frame.path for scene in scenes], splits)
     for number, split in enumerate(SPLITS):
         members = [scene for scene, name in zip(scenes, splits, strict=True) if name == split]
-        views = training_views if split == "train" else 1
-        _plan(members, views, np.random.default_rng([seed, number]))
+        balls = sum(len(scene.balls) for scene in members)
+        views = training_views or min(_MOST_VIEWS, 1 + _ENOUGH_POSITIVES // (balls + 1))
+        _plan(members, views if split == "train" else 1, np.random.default_rng([seed, number]))
 
     crops = _cut(scenes, splits, size, remarks)
     counts = crops.counts()

@@ -8,26 +8,11 @@ from typing import Any
 import numpy as np
 
 from minidl import seeding
+from minidl.tensor import Tensor
 
 AUTOTUNE = -1
 
 Arrays = tuple[np.ndarray, ...]
-
-
-class Tensor(np.ndarray):
-    """An array that answers `.numpy()`, as do its rows and numbers, for Keras scripts."""
-
-    def numpy(self) -> Any:
-        return np.asarray(self)[()]
-
-    def __getitem__(self, key: Any) -> Any:
-        return np.asarray(super().__getitem__(key)).view(Tensor)
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return np.asarray(array)[()] if return_scalar else array.view(Tensor)
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(self.item())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +67,7 @@ class Dataset:
 
     def as_numpy_iterator(self) -> Iterator[Any]:
         """Iterate, yielding plain arrays."""
-        return map(_unpacked, self._elements(None, as_float=True))
+        return _NumpyIterator(_unpacked, self._elements(None, as_float=True))
 
     def batches(self, epoch: int | None = None) -> Iterator[Any]:
         """The batches of a training epoch, or of the fixed order. Unmapped images stay uint8."""
@@ -108,7 +93,7 @@ class Dataset:
         x = self.images[rows]
         if x.dtype == np.uint8 and (as_float or self.sample_maps or self.batch_maps):
             x = x.astype(np.float32)
-        arrays = (x,) if self.labels is None else (x, self._encoded(self.labels[rows]))
+        arrays: Arrays = (x,) if self.labels is None else (x, self._encoded(self.labels[rows]))
         for function in self.sample_maps:
             samples = [_arrays(function(*sample)) for sample in zip(*arrays, strict=True)]
             arrays = tuple(map(np.stack, zip(*samples, strict=True)))
@@ -189,6 +174,10 @@ class Dataset:
         maps = itertools.chain(self.sample_maps, map(_on_one_sample, self.batch_maps))
         return replace(self, batch_size=None, sample_maps=tuple(maps), batch_maps=())
 
+    def repeat(self, count: int | None = None) -> "Dataset":
+        """The samples `count` times. With no count, itself: `fit` starts a new pass by itself."""
+        return self if count in (None, -1) else replace(self, rows=np.tile(self.rows, count or 0))
+
     def cache(self) -> "Dataset":
         """The dataset itself: its images were decoded once, when it was made."""
         return self
@@ -200,6 +189,10 @@ class Dataset:
     def cardinality(self) -> Tensor:
         """`len(dataset)`."""
         return np.array(len(self)).view(Tensor)
+
+
+class _NumpyIterator(map):
+    next = map.__next__  # as TensorFlow's tutorials spell it
 
 
 def _arrays(element: Any) -> Arrays:

@@ -164,14 +164,14 @@ def _split_folders(root: Path) -> dict[Path, str]:
         for f in subfolders(root)
         if f.name.lower() in SPLIT_FOLDERS
     }
-    if len(named) < 2:
-        return {}
-    if not any(subfolders(folder) for folder in named):
+    if len(named) >= 2 and any(map(subfolders, named)):
+        return named
+    if len(subfolders(root)) == len(named) >= 2:
         raise ValueError(
             f"{root} has split folders with no class folders inside. Put the images of each class "
             f"in a folder of its own, such as {next(iter(named)).name}/cats/."
         )
-    return named
+    return {}
 
 
 def _chosen_names(wanted: Sequence[str], found: list[str], source: PathLike) -> list[str]:

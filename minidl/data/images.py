@@ -1,10 +1,11 @@
 """The one image reader behind training and prediction: a file as a viewer shows it, in 8 bits."""
 
+import io
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
@@ -30,6 +31,7 @@ _ASPECTS = ("stretch", "crop", "pad")
 # Left to itself Pillow tries every format that it knows, and runs Ghostscript for one of them.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis", b"ftypmif1")
+_SMALL_FILE = 2**16  # bytes
 _ORIENTATION = 0x0112
 _UPRIGHT = {  # EXIF orientation: the turn that undoes it; from 5 on, width and height swap
     2: "FLIP_LEFT_RIGHT",
@@ -89,14 +91,14 @@ def read_picture(
         if target and image.format in ("JPEG", "MPO") and interpolation != "nearest":
             # A JPEG decodes at 1/2, 1/4 or 1/8 size for a fraction of the work. The margin leaves
             # the last step to the filter, so that the result is close to that of a full decode.
-            wanted = target[::-1] if _orientation(image) >= 5 else target
-            drafted = image.draft(None, (wanted[0] * 3 // 2, wanted[1] * 3 // 2))
+            width, height = target[::-1] if _orientation(image) >= 5 else target
+            drafted = image.draft(None, (width * 3 // 2, height * 3 // 2))
             region = drafted and drafted[1]
         image.load()
         orientation = _orientation(image)
         image = _eight_bit(image, _MODES[color_mode])
-        if target:
-            wanted = target[::-1] if orientation >= 5 else target
+        wanted = target[::-1] if target and orientation >= 5 else target
+        if wanted and wanted != image.size:
             image = _resized(image, region or (0, 0, *image.size), wanted, interpolation, aspect)
         return image.transpose(Image.Transpose[_UPRIGHT[orientation]]) if orientation > 1 else image
 
@@ -143,8 +145,11 @@ def _opened(path: PathLike) -> Iterator["Image"]:
     from PIL import Image
 
     _set_up_pillow()
-    with Path(path).open("rb") as file:
-        start = file.read(64)
+    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 - a Path costs more than the read
+        # One read serves a small file: each further call would hand the GIL to another thread.
+        start = stream.read(_SMALL_FILE)
+        whole = len(start) == os.fstat(stream.fileno()).st_size
+        file = io.BytesIO(start) if whole else io.BufferedReader(stream)
         try:
             yield (
                 _open_heic(file) if start[4:12] in _HEIC_BRANDS else Image.open(file, "r", _FORMATS)

@@ -151,7 +151,7 @@ def complete_splits(
         return stratified_split(labels, groups=groups, seed=seed, class_names=class_names)
     splits = given.astype("U10")
     if "validation" not in splits:
-        rows = np.flatnonzero(splits == "train")
+        rows = np.flatnonzero(splits == "train").tolist()
         splits[rows] = stratified_split(
             labels[rows],
             (0.8, 0.2),

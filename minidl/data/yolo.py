@@ -14,6 +14,7 @@ from minidl.data.zips import as_folder
 from minidl.files import PathLike
 
 MAX_YAML_BYTES = 2**18
+_DEEPEST = 32  # folders between a YAML file and its images
 _YAML_SUFFIXES = (".yaml", ".yml")
 
 
@@ -51,7 +52,7 @@ def read_export(source: PathLike) -> Export:
     classes = max(class_names) + 1
     frames: list[Frame] = []
     remarks, unlabelled, repeated, seen = [], [], 0, set()
-    for split, entry in _entries(config):
+    for split, entry in dict.fromkeys(_entries(config)):
         place = _locate(entry, path.parent, config.get("path"), zipped)
         if place is None and split == "train":
             raise FileNotFoundError(
@@ -173,7 +174,7 @@ def _locate(entry: str, base: Path, prefix: object, zipped: bool) -> Path | None
         for part in (start / written).parts
         if part != ".." and not PureWindowsPath(part).anchor
     ]
-    for cut in range(max(len(parts), 1)):
+    for cut in range(len(parts) or 1)[-_DEEPEST:]:
         end = parts[cut:]
         if end == ["images"] and len(written.parts) > 1:
             break  # the end of "test/images" is not the folder that holds every split's images
@@ -226,4 +227,5 @@ def _label_file(image: Path) -> Path | None:
     if marks := [i for i, part in enumerate(parts) if part.lower() == "images"]:
         parts[marks[-1]] = "labels" if parts[marks[-1]].islower() else "Labels"
         places.insert(0, Path(*parts))
-    return next((place for place in places if place.is_file()), None)
+    files = (place.with_suffix(suffix) for place in places for suffix in (".txt", ".TXT"))
+    return next((file for file in files if file.is_file()), None)

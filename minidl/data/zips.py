@@ -37,8 +37,10 @@ def as_folder(source: PathLike) -> Path:
 @cache
 def _unpacked(path: Path, size: int, modified: int) -> Path:
     """`modified` is part of the cache's key, so that a zip that has changed is unpacked again."""
-    folder = Path(tempfile.mkdtemp(prefix="minidl-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    scratch = tempfile.mkdtemp(prefix="minidl-")
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    folder = Path(scratch, path.name)  # so that a message about a member names the zip
+    folder.mkdir()
     try:
         _check_entries(path)
         with zipfile.ZipFile(path) as archive:
@@ -79,8 +81,8 @@ def _check_size(path: Path, size: int, members: list[zipfile.ZipInfo], folder: P
         )
     if total > (free := shutil.disk_usage(folder).free):
         raise OSError(
-            f"{path} unpacks to {total / 1e9:.1f} GB, and {folder.parent} has {free / 1e9:.1f} GB "
-            "free. Unpack it elsewhere and give the folder."
+            f"{path} unpacks to {total / 1e9:.1f} GB, and {folder.parents[1]} has "
+            f"{free / 1e9:.1f} GB free. Unpack it elsewhere and give the folder."
         )
 
 

@@ -56,6 +56,12 @@ def test_shared_videos_are_reported_and_can_be_split_apart(tmp_path):
     assert len(videos) == 6 and len(found.counts()) == 3 and len(found.remarks) == 1
 
 
+def test_a_large_export_needs_fewer_views(tmp_path, monkeypatch):
+    assert cut_crops(export(tmp_path)).counts()["train"] == [48, 48]
+    monkeypatch.setattr(crops, "_ENOUGH_POSITIVES", 6)
+    assert cut_crops(tmp_path).counts()["train"] == [6, 6]
+
+
 def test_an_export_without_validation_gets_one(tmp_path):
     found = cut_crops(export(tmp_path, {"train": 10}), training_views=1)
     assert found.counts() == {"train": [8, 8], "validation": [2, 2]}

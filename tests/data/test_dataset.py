@@ -157,7 +157,28 @@ def test_take_and_skip_divide_the_samples_for_good(photos):
     assert sorted(identities(first.batches(1)) + identities(rest.batches(2))) == sorted(
         identities(dataset)
     )
+    assert identities(first.repeat(2)) == identities(first) * 2
+    assert identities([first.repeat().as_numpy_iterator().next()]) == identities(first)[:4]
     assert first.file_paths + rest.file_paths == dataset.file_paths
+
+
+def test_fit_and_evaluate_match_classes_by_name(photos, tmp_path):
+    layers = minidl.layers
+    model = minidl.Sequential(
+        [layers.Flatten(), layers.Rescaling(1, -98), layers.Dense(3, "softmax")]
+    )
+    model.compile(minidl.optimizers.SGD(0.0), "sparse_categorical_crossentropy", ["accuracy"])
+    model.build((None, 1, 1, 3))
+    kernel = np.array([[-2, 0, 2], [0, 0, 0], [0, 0, 0]])  # a, b or c from the red value alone
+    model.set_weights([kernel, np.array([0, 1, 0])])
+    train, valid = (
+        load(photos, image_size=1),
+        load(class_folders(tmp_path, {"b": 2, "c": 3}), image_size=1),
+    )
+    history = model.fit(train, validation_data=valid, verbose=0).history
+    assert history["val_accuracy"] == [1] and model.evaluate(valid, verbose=0)[1] == 1
+    labels = np.concatenate([y for _, y in train])
+    assert (model.predict(train, verbose=0).argmax(axis=1) == labels).all()
 
 
 def test_random_maps_repeat_for_one_epoch(photos):

@@ -59,6 +59,11 @@ def test_data_that_cannot_be_learned_is_refused_by_name(tmp_path, counts, messag
         ImageSet.from_folder(class_folders(tmp_path, counts), 4)
 
 
+def test_classes_may_have_the_names_of_splits(tmp_path):
+    folder = scan_folder(class_folders(tmp_path, {"match": 1, "test": 1, "training": 1}))
+    assert folder.class_names == ["match", "test", "training"] and folder.splits is None
+
+
 def test_what_is_left_out_is_said(tmp_path):
     class_folders(tmp_path, {"train/a": 5, "train/b": 5, "test": 2, "extra": 1})
     (tmp_path / "train/a/bad.jpg").touch()
