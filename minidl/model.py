@@ -7,7 +7,7 @@ from minidl import intake, losses, optimizers, saving, seeding, terminal, traini
 from minidl.arguments import one_of, refuse_unsupported
 from minidl.callbacks import Callback, History
 from minidl.engine import ENGINES, Engine
-from minidl.feeding import Feed
+from minidl.feeding import Feed, as_batch
 from minidl.files import PathLike
 from minidl.gradients import Gradients, gradients_of
 from minidl.graph import Graph
@@ -176,10 +176,13 @@ class Model(Graph):
             return one_or_list(training.predict(self, feed, progress))
 
     def predict_on_batch(self, x: Any) -> Any:
-        return self.predict(x, verbose=0)
+        """The outputs for one batch, with the least delay."""
+        if not self.built:
+            return self.predict(x, verbose=0)
+        return one_or_list(self._compute(x if len(self.inputs) > 1 else [x], training=False))
 
     def _compute(self, arrays: list[Array], training: bool) -> list[Array]:
-        inputs = intake.one_batch(self, one_or_list(arrays), None).inputs
+        inputs = as_batch(self.inputs, one_or_list(arrays), None, None).inputs
         prepared = self.current_engine().prepare([one.shape for one in inputs], training)
         prepared.check(inputs)
         values, _ = prepared.run(inputs)

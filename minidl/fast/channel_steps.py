@@ -1,5 +1,7 @@
 """Steps that scale, shift, add or activate, entry by entry."""
 
+from typing import Any
+
 import numpy as np
 
 from minidl.fast.activating import IDENTITY, curve_of
@@ -24,17 +26,27 @@ class Rescale(Compiled):
             x = np.ascontiguousarray(x, np.float32)
             if len(self.chain) == 1 and type(self.layer) is Cast:
                 return x, no_gradient
-        scale = constant(1.0, x.shape[-1])
-        shift = zeros = constant(0.0, x.shape[-1])
+        scale: Any = 1.0
+        shift: Any = 0.0
         for layer in (site.layer for site in self.chain):
             if type(layer) is Rescaling:
-                factor = np.float32(layer.scale)
-                scale, shift = scale * factor, shift * factor + np.float32(layer.offset)
+                factor, offset = (
+                    v if type(v) is float else np.array(v) for v in (layer.scale, layer.offset)
+                )
+                scale, shift = scale * factor, shift * factor + offset
             elif type(layer) is Normalization:
-                mean, deviation = layer.statistics(np.float32)
+                mean, deviation = layer.statistics(float)
                 scale, shift = scale / deviation, (shift - mean) / deviation
-        y = affine(x, scale, shift)
-        return y, (lambda dy: affine(dy, scale, zeros)) if self.needs_dx else no_gradient
+        scale, shift = _per_channel(scale, x.shape[-1]), _per_channel(shift, x.shape[-1])
+        return affine(
+            x, scale, shift
+        ), lambda dy: affine(dy, scale, shift * 0) if self.needs_dx else None
+
+
+def _per_channel(numbers: Any, channels: int) -> Array:
+    if type(numbers) is float:
+        return constant(numbers, channels)
+    return np.full(channels, numbers, np.float32)
 
 
 class Activate(Compiled):

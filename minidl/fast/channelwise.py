@@ -21,7 +21,7 @@ BAND, SPAN = 8, 2 * LANES  # the rows and columns that share one load of the cha
 NOTHING = np.empty(0, np.float32)  # stands for an array that a kernel is to do without
 
 
-@cache
+@lru_cache(maxsize=1024)
 def constant(value: float, count: int) -> Array:
     """`count` copies of a value, shared between callers."""
     values = np.full(count, value, np.float32)

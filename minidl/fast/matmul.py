@@ -5,7 +5,7 @@ That matrix is never built. Its entry (i, k) is x[starts[i] + taps[k]], and a de
 case of a single pixel. The forward pass and both gradients share one inner loop, `_tile`.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -112,17 +112,23 @@ def product(
     unless it is empty, gets the offset of the winning patch from the window's first, or −1 where
     the clip leaves no gradient.
     """
-    width = len(scale)
-    height, vectors = tile_for(width, 1 if winners is None else 4)
-    tiles, strips = -(-len(starts) // height), -(-width // (vectors * LANES))
-    tasks = tasks_for(len(starts) * w.size, tiles * strips, GRAIN)
-    # With few rows, cutting by columns lets each thread read only its own part of the weights.
-    across = min(strips, tasks) if len(starts) < BAND * THREADS else 1
-    down = min(tiles, tasks // across, -(-len(starts) // BAND) if across >= THREADS else tasks)
-    _product_kernel(height, vectors, winners is not None)(
+    kernel, down, across = _cut(len(starts), len(taps), len(scale), winners is not None)
+    kernel(
         down * across, down, across, x, starts, taps, w, scale, shift, *curve, y,
         NO_WINNERS if winners is None else winners,
     )  # fmt: skip
+
+
+@lru_cache(maxsize=1024)
+def _cut(count: int, depth: int, width: int, pooled: bool) -> tuple[Kernel, int, int]:
+    """The kernel for a (count, depth) @ (depth, width), and its tasks down and across."""
+    height, vectors = tile_for(width, 4 if pooled else 1) if count > 2 else (1, 4)
+    tiles, strips = -(-count // height), -(-width // (vectors * LANES))
+    tasks = tasks_for(max(count, 4) * depth * width, tiles * strips, GRAIN)
+    # With few rows, cutting by columns lets each thread read only its own part of the weights.
+    across = min(strips, tasks) if count < BAND * THREADS else 1
+    down = min(tiles, tasks // across, -(-count // BAND) if across >= THREADS else tasks)
+    return _product_kernel(height, vectors, pooled), down, across
 
 
 @cache

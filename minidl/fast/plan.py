@@ -34,7 +34,8 @@ class Link:
     optional: bool = False
 
     def accepts(self, site: Site) -> bool:
-        return type(site.layer) in self.kinds and bool(self.condition(site))
+        has_channels = len(site.output_shape) > 1 and all(site.output_shape[1:])
+        return has_channels and type(site.layer) in self.kinds and bool(self.condition(site))
 
 
 def one(*kinds: type, when: Callable[[Site], object] = lambda site: True) -> Link:

@@ -17,6 +17,7 @@ from minidl.fast.threads import Floats, Integers, Kernel, Offsets, share
 from minidl.layer import Array
 
 TALLEST = 5  # a kernel's rows must fit in registers twice: its weights, and their gradient
+LONGEST = 256  # windows in a band
 CACHED = 8192  # values that stay in the first-level cache while every filter visits them
 
 
@@ -76,11 +77,12 @@ def pooled_backward(
     """The gradients of the kernel w, of the bias, and of x if it is needed."""
     height, width, channels, filters = w.shape
     run, tasks = width * channels, min(len(x), 2 * THREADS)
-    band = min(max(CACHED // (4 * channels * (1 + needs_dx) + 2 * filters), 32), 256)
+    band = min(max(CACHED // (4 * channels * (1 + needs_dx) + 2 * filters), 32), LONGEST)
     wt = transpose(w.reshape(-1, filters))
     dwt, dx = buffers.empty((tasks, *wt.shape)), buffers.empty(x.shape if needs_dx else (0,))
     dbias = np.zeros((tasks, filters, LANES), np.float32)
-    patches, slopes = np.empty((tasks, 320), np.int64), np.empty((tasks, 320), np.float32)
+    room = tasks, LONGEST + 64  # the gap keeps two threads' lists out of one cache line
+    patches, slopes = np.empty(room, np.int64), np.empty(room, np.float32)
     vectors = vectors_for(run, min(3, (REGISTERS - 3) // (2 * height)))
     _kernel(height, vectors, needs_dx)(
         tasks, tasks, len(x), band, x, starts, x.shape[2] * channels, run, wt, winners, dy,

@@ -53,22 +53,25 @@ class Kernel:
 
     def __init__(self, function: Callable[..., None]) -> None:
         self._function = function
+        scalars = {int: types.int64, float: types.float32}
+        hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
+        self._kinds = tuple(scalars.get(hint) or hint.__metadata__[0] for hint in hints)
+        self._arrays = [at for at, hint in enumerate(hints[1:]) if hint not in scalars]
 
     @cached_property
     def _code(self) -> tuple[Any, int, Any]:
-        scalars = {int: types.int64, float: types.float32}
-        hints = [hint for name, hint in self._function.__annotations__.items() if name != "return"]
-        kinds = tuple(scalars.get(hint) or hint.__metadata__[0] for hint in hints)
-        body = compiled(self._function, kinds, for_python=False)
+        body = compiled(self._function, self._kinds, for_python=False)
         address = body.library.get_pointer_to_function(body.fndesc.llvm_func_name)
-        return _launcher(kinds[1:]).entry_point, address, body
+        return _launcher(self._kinds[1:]).entry_point, address, body
 
     def __call__(self, tasks: int, *arguments: Any) -> None:
         launch, address, _ = self._code
-        flat = tuple([one.ravel() if isinstance(one, np.ndarray) else one for one in arguments])
+        flat = list(arguments)
+        for at in self._arrays:
+            flat[at] = flat[at].ravel()
         if _pool.asleep and tasks > 1:
             _pool.wake()
-        if launch(_pool.board, address, tasks, flat):
+        if launch(_pool.board, address, tasks, tuple(flat)):
             raise IndexError(f"The kernel {self._function.__name__} went outside an array.")
 
 
