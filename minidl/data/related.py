@@ -17,7 +17,7 @@ from minidl.data.alignment import SIDE, same_picture, thumbnails
 _SIMILARITIES_AT_ONCE = 1 << 23
 _CROWD = 24  # an image's 24th nearest neighbour shows how close unrelated images come to it
 _LINKS_EACH = 4
-_STANDS_OUT = 0.26  # a look-alike covers this share of the way from that crowd to identity
+_STANDS_OUT = 0.34  # a look-alike covers this share of the way from that crowd to identity
 _SAME_OUTLINE = 0.97
 
 
@@ -108,7 +108,7 @@ def _standing_out(descriptors: np.ndarray) -> list[tuple[int, int]]:
     x /= np.maximum(x.std(axis=0), 1e-6)
     variances, directions = np.linalg.eigh(x.T @ x / count)
     x = x @ (directions / np.sqrt(variances + 0.2 + 3 * width / count)).astype(np.float32)
-    neighbours, similarities = nearest(x, min(_CROWD, count // 3))
+    neighbours, similarities = nearest(x, min(_CROWD, 5 + count // 8))
     near = neighbours[:, :_LINKS_EACH]
     crowd = (similarities[:, -1:] + similarities[near, -1]) / 2
     lead = (similarities[:, :_LINKS_EACH] - crowd) / np.maximum(1 - crowd, 1e-3)

@@ -107,6 +107,7 @@ def _held_out_scores(x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> n
     """Each row's probabilities, from a logistic regression on the other three quarters."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
+    from threadpoolctl import threadpool_limits
 
     classes = labels.max() + 1
     scores = np.full((len(x), classes), 1 / classes)
@@ -115,7 +116,9 @@ def _held_out_scores(x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> n
         held = folds == fold
         if len(np.unique(labels[~held])) == classes:  # a class unseen would be doubted unfairly
             regression = LogisticRegression(C=0.1, class_weight="balanced", tol=1e-3, max_iter=50)
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            # Its OpenMP threads and those of BLAS would only wait for each other.
+            quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+            with quiet, threadpool_limits(1):
                 scores[held] = regression.fit(x[~held], labels[~held]).predict_proba(x[held])
     return scores
 

@@ -30,6 +30,17 @@ def pretrained_base(size: int, weights: str) -> Model:
     return EfficientNetB0(False, weights, input_shape=(size, size, 3), pooling="avg")
 
 
+def for_prototypes(features: np.ndarray) -> np.ndarray:
+    """The features, rotated so that each is spread over all the coordinates.
+
+    As they come, most are near zero and a few are large. L1 distance then drowns the few in the
+    many, which would make the baseline needlessly easy to beat.
+    """
+    from scipy.fft import dct
+
+    return dct(features, norm="ortho")
+
+
 def extract_features(base: Model, images: np.ndarray) -> Features:
     """Pass uint8 `images` through the base."""
     both = Model(base.inputs, [base.output, base.get_layer(_DESCRIPTOR).output])

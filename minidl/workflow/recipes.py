@@ -7,6 +7,7 @@ import numpy as np
 from minidl import layers, losses, optimizers
 from minidl.layer import Layer, Symbol
 from minidl.model import Model, Sequential
+from minidl.workflow.features import for_prototypes
 from minidl.workflow.fitting import Schedule, Task
 from minidl.workflow.prototype import PrototypeClassifier
 
@@ -51,8 +52,10 @@ def transfer_model(
     return _compiled(Model(inputs, x, name="transfer")), history
 
 
-def cnn_model(size: int, classes: int, flip: bool) -> Model:
+def cnn_model(size: int, task: Task, flip: bool) -> Model:
     """Blocks of convolution, batch norm, ReLU and pooling, until the maps are under 8 wide."""
+    # Batch norm's averages must catch up within an epoch, however few steps that is.
+    momentum = min(0.9, math.exp(-5 * task.batch_size / len(task.epoch_rows)))
     chain: list[Layer | Symbol] = [
         layers.Input((size, size, 3)),
         *_augmentation(flip, zoom=0.15),
@@ -61,11 +64,11 @@ def cnn_model(size: int, classes: int, flip: bool) -> Model:
     for block in range(max(2, int(math.log2(size)) - 2)):
         chain += [
             layers.Conv2D(min(32 << block, 128), 3, padding="same", use_bias=False),
-            layers.BatchNormalization(momentum=0.9),
+            layers.BatchNormalization(momentum=momentum),
             layers.ReLU(),
             layers.MaxPooling2D(),
         ]
-    head = layers.Dense(classes, "softmax", kernel_initializer="zeros")
+    head = layers.Dense(len(task.class_names), "softmax", kernel_initializer="zeros")
     return _compiled(Sequential([*chain, layers.Flatten(), layers.Dropout(0.3), head], name="cnn"))
 
 
@@ -106,7 +109,7 @@ def prototype_model(images: np.ndarray, labels: np.ndarray) -> Model:
 
 def for_use(model: Model) -> Model:
     """The same layers without augmentation and optimizer state: the model that a run hands over."""
-    x = inputs = layers.Input(model.inputs[0].shape[1:])
+    x = inputs = layers.Input(model.inputs[0].shape[1:], name="image")
     for layer in model.layers:
         if not layer.augments and not isinstance(layer, layers.InputLayer):
             x = layer(x, training=False) if isinstance(layer, Model) else layer(x)
@@ -127,10 +130,11 @@ def mirroring_matters(x: np.ndarray, images: np.ndarray, task: Task, base: Model
     probe = rng.permutation(spare)[: min(96, len(spare) // 2)]
     if not len(probe):
         return False
+    mirrored = images[probe][:, :, ::-1]
+    if base is not None:
+        x, mirrored = for_prototypes(x), for_prototypes(base.predict(mirrored))
     others = np.setdiff1d(task.train, probe)
     nearest = PrototypeClassifier(x[others], labels[others])
-    mirrored = images[probe][:, :, ::-1]
-    mirrored = mirrored if base is None else base.predict(mirrored)
     before, after = (nearest.predict(rows) == labels[probe] for rows in (x[probe], mirrored))
     spoiled, mended = (before & ~after).sum(), (after & ~before).sum()
     return bool(spoiled - mended > 2 * np.sqrt(spoiled + mended))

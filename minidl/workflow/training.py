@@ -17,7 +17,7 @@ from minidl.terminal import note
 from minidl.workflow import recipes
 from minidl.workflow.audit import Audit, check
 from minidl.workflow.checkpoints import Checkpoints
-from minidl.workflow.features import pretrained_base
+from minidl.workflow.features import for_prototypes, pretrained_base
 from minidl.workflow.fitting import Task
 from minidl.workflow.plan import Plan, read_plan
 from minidl.workflow.prototype import PrototypeClassifier
@@ -179,7 +179,11 @@ def _train(
     )
 
     on_features = audit.features if state["baseline"] == "features" else None
-    x = on_features.subject if on_features else _images(audit, _size(audit, PROTOTYPE_SIZE))
+    x = (
+        for_prototypes(on_features.subject)
+        if on_features
+        else _images(audit, _size(audit, PROTOTYPE_SIZE))
+    )
     nearest = PrototypeClassifier(x[task.train], task.labels[task.train])
     commonest = np.bincount(task.labels[task.train]).argmax()
     scores = {
@@ -258,7 +262,7 @@ def _new_model(
         if not flip:
             note("Mirroring seems to change the class, so training images are not mirrored.")
     if base is None:
-        return recipes.cnn_model(size, len(task.class_names), flip), {}
+        return recipes.cnn_model(size, task, flip), {}
     model, history = recipes.transfer_model(base, x, task, flip)
     note(f"Head on the frozen features: accuracy {history['val_accuracy'][-1]:.3f}.")
     return model, history
