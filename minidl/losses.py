@@ -15,7 +15,7 @@ EPSILON = 1e-7  # probabilities are kept this far from 0 and 1, where the logari
 class Loss(Configurable):
     """Subclass this and write `forward`."""
 
-    def __init__(self, name: str | None = None, **options: Any) -> None:
+    def __init__(self, *, name: str | None = None, **options: Any) -> None:
         refuse_unsupported(type(self).__name__, options)
         self.name = name or snake_case(type(self).__name__)
 
@@ -125,7 +125,9 @@ class CategoricalCrossentropy(Crossentropy):
 class SparseCategoricalCrossentropy(CategoricalCrossentropy):
     """L = −log p[label], for whole-number labels (batch,) from 0 to classes − 1."""
 
-    def __init__(self, from_logits: bool = False, name: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, from_logits: bool = False, *, name: str | None = None, **options: Any
+    ) -> None:
         super().__init__(from_logits, 0.0, name=name, **options)
 
     def get_config(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ class InputLayer(Layer):
         self,
         shape: Shape | None = None,
         batch_size: int | None = None,
+        *,
         batch_shape: Shape | None = None,
         **options: Any,
     ) -> None:
