@@ -53,10 +53,10 @@ def lockstep(runs: list[dict[str, Any]]) -> Plot:
         above.set_title(run["title"].replace(", ", "\n", 1), fontsize=9)
         gaps = {"minidl from Keras": ("gaps", "k.-"), "Keras from itself": ("keras_gaps", "C7.--")}
         for label, (key, style) in gaps.items():
-            below.semilogy(steps, np.maximum(run[key], EXACT), style, label=label)
+            below.semilogy(steps, np.maximum.accumulate(run[key]).clip(EXACT), style, label=label)
         below.axhline(run["checks"][0].tolerance, color="#b00020", linestyle="--", label="allowed")
         below.set(xlabel="step")
-        for axes, name in ((above, "loss"), (below, "relative gap in the loss")):
+        for axes, name in ((above, "loss"), (below, "largest gap so far")):
             axes.set(ylabel=name, xticks=steps[1::2])
             axes.grid(alpha=0.25)
             axes.label_outer()

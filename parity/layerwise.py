@@ -75,7 +75,8 @@ def compare(architecture: Architecture, batches: Batches) -> list[dict[str, Any]
                 title = f"{architecture.phase_name(phase)}, {dtype}"
                 given = [(images.astype(dtype), labels) for images, labels in batches[:3]]
                 rows = list(_rows(title, theirs.model, ours.model, given))
-                tables.append({"title": title, "dtype": dtype, "phase": phase, "rows": rows})
+                control = _control(theirs.model, ours.model, given[0][0])
+                tables.append({"title": title, "dtype": dtype, "rows": rows, "control": control})
     return tables
 
 
@@ -101,7 +102,7 @@ def _rows(title: str, theirs: Any, ours: Any, batches: Batches) -> Iterator[dict
         if their.trainable_weights or our.trainable_weights:
             errors["weight gradient alone"] = worst_error(a.weight_gradients, b.weight_gradients)
             errors["weight gradient in the model"] = float(gap)
-        place = f"{our.name} of the {title}"
+        place = f"layer {our.name} of the {title}"
         yield {
             "layer": our.name,
             "kind": type(their).__name__,
@@ -112,6 +113,16 @@ def _rows(title: str, theirs: Any, ours: Any, batches: Batches) -> Iterator[dict
                 if measure in errors
             },
         }
+
+
+def _control(theirs: Any, ours: Any, x: Array) -> dict[str, Any]:
+    """What a real fault looks like: the model's error with its first kernel transposed."""
+    layer = next(one for one in leaves(ours) if isinstance(one, minidl.layers.Conv2D))
+    kernel, *others = layer.get_weights()
+    layer.set_weights([kernel.swapaxes(0, 1), *others])
+    error = relative_error(ours(x), theirs(x))
+    layer.set_weights([kernel, *others])
+    return {"layer": layer.name, "error": error}
 
 
 def _weight_gradient_errors(theirs: Any, ours: Any, x: Array, labels: Array) -> list[float]:

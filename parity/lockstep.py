@@ -75,11 +75,7 @@ def take_steps(
 
 def _run(model: Any, start: list[Array], batches: Batches, dtype: Any) -> Run:
     model.set_weights(start)
-    losses = []
-    for images, labels in batches:
-        if hasattr(model, "reset_metrics"):  # or Keras would give the mean of the steps so far
-            model.reset_metrics()
-        losses.append(float(model.train_on_batch(images.astype(dtype), labels)))
+    losses = [float(model.train_on_batch(x.astype(dtype), labels)) for x, labels in batches]
     moved = [np.ravel(now - then) for now, then in zip(model.get_weights(), start, strict=True)]
     return Run(np.array(losses), np.concatenate(moved))
 

@@ -4,7 +4,6 @@ import importlib
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
@@ -33,9 +32,11 @@ class Plan:
 
 
 PLANS = {
-    "ball": Plan("Ball CNN", 64, (15,), seeds=3, layer_batch=4, step_batch=32),
+    "ball": Plan("Ball CNN", 64, (15,), seeds=5, layer_batch=4, step_batch=32),
     "prototype": Plan("Prototype baseline", 64),
-    "transfer": Plan("Transfer model", 224, (3, 2), 2, 2, 2, "imagenet"),
+    "transfer": Plan(
+        "Transfer model", 224, (2, 2), seeds=3, layer_batch=2, step_batch=2, pretrained="imagenet"
+    ),
 }
 
 
@@ -75,7 +76,7 @@ def call(function: str, *arguments: Any) -> Any:
     return getattr(importlib.import_module(f"parity.{module}"), name)(*arguments)
 
 
-def study(plan: Plan, data: ImageSet, run: Callable[..., Any] = in_own_process) -> dict[str, Any]:
+def study(plan: Plan, data: ImageSet) -> dict[str, Any]:
     """Everything that the report says about one model, from the narrowest check to the widest."""
     train, (images, labels) = data.arrays("train"), data.arrays("validation")
     results: dict[str, Any] = {
@@ -87,12 +88,15 @@ def study(plan: Plan, data: ImageSet, run: Callable[..., Any] = in_own_process) 
     }
     if not plan.epochs:
         note(f"{plan.title}: scikit-learn, then minidl")
-        sides = [run(f"prototype.with_{one}", train, images) for one in ("scikit_learn", "minidl")]
+        sides = [
+            in_own_process(f"prototype.with_{one}", train, images)
+            for one in ("scikit_learn", "minidl")
+        ]
         return results | {"training": prototype.compare(*sides, labels, data.class_names)}
 
     def step(doing: str, function: str, *arguments: Any) -> Any:
         note(f"{plan.title}: {doing}")
-        return run(function, *arguments)
+        return in_own_process(function, *arguments)
 
     model = Architecture(len(data.class_names), images.shape[1], plan.pretrained)
     results["plan"] = plan
@@ -109,6 +113,6 @@ def study(plan: Plan, data: ImageSet, run: Callable[..., Any] = in_own_process) 
     job = (model, train, (images, labels), plan.epochs, plan.seeds)
     theirs = step("full training in Keras", "training.train", "keras", *job)
     ours = step("full training in minidl", "training.train", "minidl", *job)
-    borrowed = run("training.predict_in_minidl", model, theirs.first_weights, images)
+    borrowed = in_own_process("training.predict_in_minidl", model, theirs.first_weights, images)
     results["training"] = training.compare(theirs, ours, borrowed, labels, data.class_names)
     return results

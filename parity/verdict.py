@@ -75,4 +75,6 @@ def checks_in(results: Any) -> list[Check]:
 
 
 def failures_in(results: Any) -> list[Check]:
-    return [check for check in checks_in(results) if not check.passed]
+    """The failed checks. Layers that are wrong alone come first, since they spoil the others."""
+    failed = (check for check in checks_in(results) if not check.passed)
+    return sorted(failed, key=lambda check: not check.measure.endswith("alone"))
