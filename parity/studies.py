@@ -32,7 +32,7 @@ class Plan:
 
 
 PLANS = {
-    "ball": Plan("Ball CNN", 64, (15,), seeds=5, layer_batch=4, step_batch=32),
+    "ball": Plan("Ball CNN", 64, (15,), seeds=3, layer_batch=4, step_batch=32),
     "prototype": Plan("Prototype baseline", 64),
     "transfer": Plan(
         "Transfer model", 224, (2, 2), seeds=3, layer_batch=2, step_batch=2, pretrained="imagenet"
@@ -88,11 +88,9 @@ def study(plan: Plan, data: ImageSet) -> dict[str, Any]:
     }
     if not plan.epochs:
         note(f"{plan.title}: scikit-learn, then minidl")
-        sides = [
-            in_own_process(f"prototype.with_{one}", train, images)
-            for one in ("scikit_learn", "minidl")
-        ]
-        return results | {"training": prototype.compare(*sides, labels, data.class_names)}
+        theirs = in_own_process("prototype.with_scikit_learn", train, images)
+        ours = in_own_process("prototype.with_minidl", train, images)
+        return results | {"training": prototype.compare(theirs, ours, labels, data.class_names)}
 
     def step(doing: str, function: str, *arguments: Any) -> Any:
         note(f"{plan.title}: {doing}")

@@ -80,8 +80,8 @@ def dropout_fires(twin: Twin, images: Array) -> bool:
     first = twin.model.get_layer("hidden1")
     kernel, bias = first.get_weights()
     first.set_weights([np.zeros_like(kernel), np.ones_like(bias)])
-    answers = (np.asarray(twin.model(images[:1], training=True)) for _ in range(2))
-    return not np.array_equal(*answers)
+    once, again = (np.asarray(twin.model(images[:1], training=True)) for _ in range(2))
+    return not np.array_equal(once, again)
 
 
 def predict_in_minidl(architecture: Architecture, weights: list[Array], images: Array) -> Array:
