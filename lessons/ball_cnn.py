@@ -1,4 +1,4 @@
-"""Ball or no ball? Train a small convolutional network on 64x64 crops of a football pitch."""
+"""Train a small convolutional network to tell whether a crop of a football pitch holds a ball."""
 
 import argparse
 from pathlib import Path

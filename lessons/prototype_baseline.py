@@ -63,10 +63,11 @@ def real_images(images: ImageSet, out: Path) -> None:
         say(remark)
     classifier = PrototypeClassifier(x_train, y_train)
     distances = classifier.distances(x_valid) / x_valid[0].size
-    wrong = np.flatnonzero(distances.argmin(axis=1) != y_valid)[:ERRORS_SHOWN]
+    wrong = np.flatnonzero(distances.argmin(axis=1) != y_valid)
+    wrong = wrong[:: len(wrong) // ERRORS_SHOWN + 1]  # a few, from across the classes
     files = np.array(images.names)[images.splits == "validation"]
     names = [f"{classes[label]} ({file})" for label, file in zip(y_valid, files, strict=True)]
-    say("The first errors, with their distances for each pixel value:" if len(wrong) else "")
+    say("Some of the errors, with their mean distance for each pixel value:" if len(wrong) else "")
     scores = report(names, y_valid, distances, classes, listed=wrong)
     commonest = np.bincount(y_train).argmax()
     say(f"Always answering {classes[commonest]} would score {np.mean(y_valid == commonest):.3f}.")
