@@ -30,7 +30,7 @@ def constant(value: float, count: int) -> Array:
 
 
 class _Layout(NamedTuple):
-    """The array as `groups` (1, or the samples) of `rows` by `width`, each group in `parts` tasks."""
+    """The array as `groups` (1, or the samples) of `rows` by `width`, each in `parts` tasks."""
 
     groups: int
     parts: int
@@ -130,7 +130,7 @@ def _affine_backward(
 def affine_backward(
     dy: Array, x: Array, scale: Array, shift: Array, curve: Curve, centre: Array
 ) -> tuple[Array, Array, Array]:
-    """With dz the gradient before the curve: dx, and each channel's Σ dz and Σ dz · (x − centre)."""
+    """With dz the gradient before the curve: dx, and by channel Σ dz and Σ dz · (x − centre)."""
     layout = _layout(x.size, x.shape[-1], 1)
     dx, totals = buffers.empty(x.shape), _totals(layout)
     _affine_backward(

@@ -28,11 +28,15 @@ from minidl.fast import cpu
 # Kernels allocate nothing, so they need no reference counting.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "boundscheck": cpu.CHECK_BOUNDS}
 
-inlined: Callable[[Callable[..., Any]], Any] = numba.njit(inline="always", **_OPTIONS)
+_INTERNAL: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+
+# For what only compiled code calls: pasted into each caller, or compiled once and linked to them.
+inlined: Callable[[Callable[..., Any]], Any] = numba.njit(inline="always", **_INTERNAL)
+linked: Callable[[Callable[..., Any]], Any] = numba.njit(**_INTERNAL)
 
 
-def compiled(function: Any, arguments: tuple[Any, ...], for_python: bool) -> CompileResult:
-    """`function` for these Numba types; `for_python` makes `entry_point` callable without the GIL."""
+def compiled(function: Any, arguments: tuple[Any, ...], for_python: bool) -> Any:
+    """`function` for these Numba types; `for_python` gives it an `entry_point` to call."""
     constants = [cell.cell_contents for cell in function.__closure__ or ()]
     name = f"{function.__name__}_{_digest(function.__qualname__, constants, arguments)}"
     path = _folder() / name
@@ -44,7 +48,7 @@ def compiled(function: Any, arguments: tuple[Any, ...], for_python: bool) -> Com
         _announce()
         function.__qualname__, plain = name, function.__qualname__  # symbols must not collide
         try:
-            options = {"no_cpython_wrapper": not for_python, "no_cfunc_wrapper": True, **_OPTIONS}
+            options = _INTERNAL | {"no_cpython_wrapper": not for_python}
             result = numba.njit(arguments, nogil=True, **options)(function).overloads[arguments]
         finally:
             function.__qualname__ = plain
@@ -62,7 +66,7 @@ def _announce() -> None:
 @cache
 def _folder() -> Path:
     root = os.environ.get("MINIDL_CACHE_DIR") or platformdirs.user_cache_dir("minidl")
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
     settings = (numba.__version__, sys.version, cpu.TARGET, cpu.LANES, cpu.CHECK_BOUNDS)
     return Path(root, "kernels", _digest(sources, settings))
 

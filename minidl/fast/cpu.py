@@ -20,7 +20,7 @@ THREADS = max(1, int(os.environ.get("MINIDL_THREADS", min(_cores, 16))))
 
 @cache
 def vectors_for(columns: int, most: int = 3) -> int:
-    """How many vectors wide a tile should be. Wide ones reuse more loads, but may run part empty."""
+    """How many vectors wide a tile should be: wide ones loop less, but may run part empty."""
 
     def cost(vectors: int) -> float:
         return -(-columns // (vectors * LANES)) * (vectors + 0.25)

@@ -30,7 +30,7 @@ from minidl.layer import Array
 
 @cache
 def _sweep_kernel(pixels: int, vectors: int, size: int, stride: int) -> Kernel:
-    """For tiles of `pixels` side by side, and a window `size` wide that moves across by `stride`."""
+    """For tiles of `pixels` side by side, and a window `size` wide that moves by `stride`."""
     span, reach = vectors * LANES, (pixels - 1) * stride + size
 
     @Kernel

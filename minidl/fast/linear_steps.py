@@ -1,4 +1,4 @@
-"""Steps for dense layers and convolutions, with the padding, norm, activation and pool around them."""
+"""Steps for dense layers and convolutions, with the layers around them fused in."""
 
 import math
 from functools import cached_property
@@ -28,7 +28,7 @@ ONE_PIXEL = Window((1, 1), (1, 1), "valid")
 
 
 class Linear(Compiled):
-    """y = activation(norm(the layer's sum + bias)), where the last three are done before storing."""
+    """y = activation(norm(the layer's sum + bias)), all done before y is stored."""
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)

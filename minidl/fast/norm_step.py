@@ -18,7 +18,7 @@ def scale_and_shift(norm: BatchNormalization, mean: Array, variance: Array) -> t
 
 
 def _moments(x: Array) -> tuple[Array, Array]:
-    """Each channel's mean and variance in one pass, from a rough mean that keeps the squares small."""
+    """Each channel's mean and variance in one pass. A rough mean keeps the squares small."""
     rows = x.reshape(-1, x.shape[-1])
     sample = rows[:: len(rows) // 16 | 1]
     guess = np.add.reduce(sample) / len(sample)

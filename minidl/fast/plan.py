@@ -15,12 +15,13 @@ from minidl.backprop import Program, Step
 from minidl.fast import buffers, channelwise, sparse, updating
 from minidl.fast.activating import CLIP, curve_of
 from minidl.fast.channel_steps import Activate, Cast, Drop, Gate, Rescale, Residual
+from minidl.fast.checked import Checked
 from minidl.fast.image_steps import GlobalAverage, Pool, Tone, Warp
 from minidl.fast.linear_steps import Depthwise, PooledProduct, Product
 from minidl.fast.norm_step import Normalize
 from minidl.fast.staging import staged
-from minidl.fast.step import Checked, Compiled, Site
-from minidl.layer import Array, Layer, Symbol
+from minidl.fast.step import Compiled, Site
+from minidl.layer import Array, Symbol
 from minidl.layers.window import Window
 from minidl.optimizers import SGD, Adam, AdamW, Optimizer, RMSprop
 
@@ -81,18 +82,17 @@ SHORT_CONV = one(layers.Conv2D, when=lambda s: s.layer.kernel_size[0] <= sparse.
 DEPTHWISE = one(layers.DepthwiseConv2D, when=lambda s: s.layer.depth_multiplier == 1)
 SCALING = one(layers.Rescaling, layers.Normalization)
 GEOMETRIC = layers.RandomFlip, layers.RandomRotation, layers.RandomZoom, layers.RandomTranslation
+NORM, MAX_POOL = one(layers.BatchNormalization), one(layers.MaxPooling2D)
+PLAIN_ADD = one(layers.Add, when=lambda site: site.shapes == (site.output_shape,) * 2)
 
 RULES: list[tuple[list[Link], type[Compiled]]] = [
     ([maybe(PADDING), SHORT_CONV, maybe(FIXED_NORM), maybe(CLIPPING), HALVING], PooledProduct),
     ([maybe(PADDING), one(layers.Conv2D), maybe(FIXED_NORM), maybe(LAST_CURVE)], Product),
     ([one(layers.Dense), maybe(FIXED_NORM), maybe(LAST_CURVE)], Product),
     ([maybe(PADDING), DEPTHWISE, maybe(FIXED_NORM), maybe(LAST_CURVE)], Depthwise),
-    ([one(layers.BatchNormalization), maybe(CLIPPING), one(layers.MaxPooling2D)], Normalize),
-    ([one(layers.BatchNormalization), maybe(CURVE)], Normalize),
-    (
-        [one(layers.Add, when=lambda s: s.shapes == (s.output_shape,) * 2), maybe(CLIPPING)],
-        Residual,
-    ),
+    ([NORM, maybe(CLIPPING), MAX_POOL], Normalize),
+    ([NORM, maybe(CURVE)], Normalize),
+    ([PLAIN_ADD, maybe(CLIPPING)], Residual),
     ([one(layers.Multiply, when=_is_gated)], Gate),
     ([CURVE], Activate),
     ([one(Cast, *SCALING.kinds), maybe(SCALING), maybe(SCALING), maybe(SCALING)], Rescale),
@@ -147,6 +147,7 @@ def substitute(program: Program) -> Program:
                 return []
         return chain
 
+    heavy = any(type(step.layer) in (layers.Conv2D, layers.DepthwiseConv2D) for step in waiting)
     steps = []
     while waiting:
         step = next(iter(waiting))
@@ -158,7 +159,7 @@ def substitute(program: Program) -> Program:
         else:
             site = waiting.pop(step)
             built_in = type(site.layer) in vars(layers).values()
-            steps.append(step if built_in else replace(step, layer=Checked(site)))
+            steps.append(step if built_in else replace(step, layer=Checked(site, heavy)))
     return replace(program, inputs=given, steps=tuple(steps), add=channelwise.add)
 
 
@@ -166,12 +167,10 @@ def optimise(program: Program) -> Program:
     """`program` as the fast engine runs it."""
 
     def may_split(step: Step) -> bool:
-        chain = step.layer.chain if isinstance(step.layer, Compiled) else []
-        draws = any(_sees_whole_batch(site) for site in chain)
-        known = bool(chain) or (
-            isinstance(step.layer, Layer) and not _sees_whole_batch(_site(step, program))
-        )
-        return known and not draws and step.output not in program.needs_gradient
+        if isinstance(step.layer, Checked) or step.output in program.needs_gradient:
+            return False
+        sites = step.layer.chain if isinstance(step.layer, Compiled) else [_site(step, program)]
+        return not any(map(_sees_whole_batch, sites))
 
     return staged(substitute(program), may_split)
 
@@ -183,7 +182,7 @@ def _sees_whole_batch(site: Site) -> bool:
     return site.training and (site.layer.augments or type(site.layer) is layers.Dropout)
 
 
-def compiled_layers(program: Program) -> set[Layer]:
+def compiled_layers(program: Program) -> set[Any]:
     """The layers of `program` that compiled steps would stand in for."""
     steps = (step.layer for step in substitute(program).steps)
     chains = {site.layer for step in steps if isinstance(step, Compiled) for site in step.chain}

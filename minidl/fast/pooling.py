@@ -92,7 +92,7 @@ class Pooler:
         return tasks, tasks, len(images), self.cells.shape[1], images.shape[-1]
 
     def forward(self, x: Array, scale: Array, goes_backward: bool) -> tuple[Array, Array]:
-        """Each window's mean, or else the x at which x · scale is largest; and which cell that is."""
+        """Each window's mean; or else the x at which x · scale is largest, and its cell."""
         y = buffers.empty((len(x), *self.output_shape))
         winners = buffers.empty(y.shape) if goes_backward and not self.averaging else NOTHING
         factors = self.shares if self.averaging else scale

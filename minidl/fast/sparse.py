@@ -17,8 +17,8 @@ from minidl.fast.threads import Floats, Integers, Kernel, Offsets, share
 from minidl.layer import Array
 
 TALLEST = 5  # a kernel's rows must fit in registers twice: its weights, and their gradient
-LONGEST = 256  # windows in a band
-CACHED = 8192  # values that stay in the first-level cache while every filter visits them
+LONGEST = 128  # windows in a band
+CACHED = 5120  # values that stay in the first-level cache while every filter visits them
 
 
 @cache

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from minidl.layer import Array, Backward, Shape
 
 
@@ -44,34 +42,3 @@ class Compiled:
 
 def no_gradient(dy: Array) -> None:
     """The backward pass of a step that has nothing to learn and nothing upstream that does."""
-
-
-class Checked:
-    """A learner's own layer, held to its shapes and to float32: kernels trust what they are given."""
-
-    def __init__(self, site: Site) -> None:
-        self.site = site
-
-    def forward(self, x: Any, training: bool) -> tuple[Array, Backward]:
-        y, backward = self.site.layer.forward(x, training)
-        several = isinstance(x, tuple)
-        shapes = [one.shape for one in (x if several else [x])]
-
-        def checked_backward(dy: Array) -> Any:
-            dx = backward(dy)
-            if not self.site.needs_dx:
-                return dx
-            pairs = zip(dx if several else [dx], shapes, strict=True)
-            held = tuple(self._held("backward", one, shape) for one, shape in pairs)
-            return held if several else held[0]
-
-        return self._held(
-            "forward", y, (shapes[0][0], *self.site.output_shape[1:])
-        ), checked_backward
-
-    def _held(self, what: str, array: Any, shape: Shape) -> Array:
-        if np.shape(array) != shape:
-            raise ValueError(
-                f"The {what} pass of {self.site.layer!r} gave shape {np.shape(array)}, not {shape}."
-            )
-        return np.asarray(array, np.float32)

@@ -17,11 +17,10 @@ from contextlib import suppress
 from functools import cache, cached_property
 from typing import Annotated, Any
 
-import numba
 import numpy as np
 from numba import types
 
-from minidl.fast.compiling import compiled, inlined
+from minidl.fast.compiling import compiled, inlined, linked
 from minidl.fast.cpu import THREADS
 from minidl.fast.simd import atomic, bind, call
 
@@ -33,18 +32,10 @@ Integers = Annotated[np.ndarray, types.int32[::1]]
 Offsets = Annotated[np.ndarray, types.int64[::1]]
 
 # Places on the board. Those that different threads write are 128 bytes apart.
-SIZE, GIVE_WAY, ENTRY, KERNEL, PLACE, BUSY, DONE, FAILED, QUEUES, APART = (
-    0,
-    1,
-    2,
-    3,
-    4,
-    16,
-    32,
-    33,
-    48,
-    16,
-)
+SIZE, GIVE_WAY = 0, 1  # how many threads; the system call that offers the core to another
+ENTRY, KERNEL, PLACE = 2, 3, 4  # the job, as `bind` describes it
+BUSY, DONE, FAILED = 16, 32, 33
+QUEUES, APART = 48, 16
 LEFT, END = 0, 1  # within a queue: how many tasks are unclaimed, and the number after its last
 
 
@@ -108,7 +99,7 @@ def _launch(board: Offsets, kernel: int, tasks: int, arguments: Any) -> int:
     return _post(board, entry, kernel, place, tasks)
 
 
-@numba.njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@linked
 def _post(board: Offsets, entry: int, kernel: int, place: int, tasks: int) -> int:
     failed = 0
     if tasks == 1 or atomic("xchg", board, BUSY, 1):  # another caller has the workers
@@ -159,7 +150,8 @@ class _Pool:
         else:
             give_way = ctypes.CDLL(None).sched_yield
         self.board = np.zeros(QUEUES + APART * THREADS, np.int64)
-        self.board[[SIZE, GIVE_WAY]] = THREADS, ctypes.cast(give_way, ctypes.c_void_p).value
+        self.board[SIZE] = THREADS
+        self.board[GIVE_WAY] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
         self.asleep = [self._starter(me) for me in range(1, THREADS)]  # a way to wake each
 
     def wake(self) -> None:

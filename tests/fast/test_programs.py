@@ -6,7 +6,8 @@ import pytest
 import minidl
 from minidl import layers, optimizers
 from minidl.fast import buffers, plan, staging
-from minidl.fast.step import Checked, Compiled
+from minidl.fast.checked import Checked
+from minidl.fast.step import Compiled
 from minidl.layer import Weight
 from tests.fast.comparing import assert_engines_agree, lowered, quarters, randomize
 
