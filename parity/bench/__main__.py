@@ -26,8 +26,9 @@ from parity.bench.measuring import Bench
 from parity.bench.model_rows import model_rows
 from parity.bench.row import SIDES, Row
 from parity.bench.targets import verdicts
+from parity.bench.task_rows import task_rows
 
-ROWS = [*model_rows()]
+ROWS = [*model_rows(), *task_rows()]
 _PACKAGES = ("minidl", "numpy", "numba", "keras", "tensorflow", "torch", "onnxruntime")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
@@ -39,4 +40,6 @@ def environment(threads: int, extra: dict[str, str]) -> dict[str, str]:
         if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     }
     fixed = {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": "-1"}
+    # Commands run in other folders, and must time this copy of minidl rather than an installed one.
+    fixed["PYTHONPATH"] = str(Path(__file__).resolve().parents[2])
     return inherited | fixed | dict.fromkeys(_THREAD_COUNTS, str(threads)) | extra

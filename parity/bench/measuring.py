@@ -72,7 +72,7 @@ class Bench:
 
     def _measure(self, row: Row) -> Result:
         result, entries = Result(row), []
-        for entry in filter(self._can_run, row.entries):
+        for entry in (one for one in row.entries if self._can_run(row, one)):
             try:
                 self._make(entry.inputs)
                 entries.append(entry)
@@ -87,7 +87,7 @@ class Bench:
                 return None
 
         def prepare(entry: Entry) -> None:
-            ask(entry, "prepare", task=entry.task, options=entry.options, warm_up=row.warm_up)
+            ask(entry, "prepare", task=entry.task, options=entry.options, warm_ups=entry.warm_ups)
 
         pool = ThreadPoolExecutor(self.threads)  # no clock is running yet
         try:
@@ -115,11 +115,11 @@ class Bench:
             self._workers[key] = Worker(self.folder, variables)
         return self._workers[key]
 
-    def _can_run(self, entry: Entry) -> bool:
+    def _can_run(self, row: Row, entry: Entry) -> bool:
         if entry.side not in self.sides:
             return False
-        title, package = SIDES[entry.side]
-        needs = [(title, package), *((one.name, one.package) for one in self._unmade(entry.inputs))]
+        needs = [SIDES[entry.side], (row.name, entry.package)]
+        needs += [(one.name, one.package) for one in self._unmade(entry.inputs)]
         for what, package in needs:
             if not find_spec(package):
                 remark = f"Left out: {what} needs {package}, from the bench extra."

@@ -126,6 +126,12 @@ SMALL: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def augmentation(keras: Any) -> Any:
+    """The part of the transfer model that comes before its base."""
+    model, _ = architectures.transfer_model(keras, weights=None)
+    return keras.Model(model.input, model.get_layer("contrast").output)
+
+
 def build(keras: Any, network: str, folder: Path) -> Any:
     """One of `SMALL`, "mobilenet", "b0-scratch", or the transfer model.
 

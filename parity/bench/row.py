@@ -37,6 +37,8 @@ class Entry:
     environment: dict[str, str] = field(default_factory=dict)
     inputs: tuple[Input, ...] = ()
     threads: int | None = None
+    warm_ups: int = 2
+    package: str = "numpy"  # what it needs, besides its side's
 
 
 @dataclass(frozen=True)
@@ -49,4 +51,3 @@ class Row:
     entries: list[Entry]
     process: str = ""
     most_rounds: int = 1000
-    warm_up: bool = True

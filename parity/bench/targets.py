@@ -23,14 +23,14 @@ def memory_over_keras(result: Result) -> float | None:
     return None
 
 
-def seconds_over_baseline(result: Result) -> float | None:
+def extra_seconds(result: Result) -> float | None:
     ours, baseline = (result.figures.get(side) for side in ("minidl", "baseline"))
     return ours.seconds - baseline.seconds if ours and baseline else None
 
 
 @dataclass(frozen=True)
 class Target:
-    """`measure` on the rows that match `patterns` must reach `bound`: in the worst row, or `mean`."""
+    """On the rows that match `patterns`, the worst `measure`, or the mean, must reach `bound`."""
 
     title: str
     patterns: Sequence[str]
@@ -77,8 +77,8 @@ TARGETS = [
     Target("Ball script, against Keras", ["run/ball-script"], KERAS, 4),
     Target("Ball script, memory over Keras's", ["run/ball-script"], memory_over_keras, 0.5, True),
     Target("First run ever of the ball lesson, against the Keras script", ["first/ball"], KERAS, 1),
-    Target("First B0 prediction: compiling", ["first/b0"], seconds_over_baseline, 20, True, unit=" s"),
-    Target("Start-up beyond `import numpy`", ["start/*"], seconds_over_baseline, 0.2, True, unit=" s"),
+    Target("First B0 prediction: compiling", ["first/b0"], extra_seconds, 20, True, unit=" s"),
+    Target("Start-up beyond `import numpy`", ["start/*"], extra_seconds, 0.2, True, unit=" s"),
     Target("Two threads against one", ["threads/*"], BASELINE, 1.6),
     Target("Two threads beside a busy process, against one thread", ["busy/*"], BASELINE, 0.9),
     Target("Ten times the images: speed per image", ["scale/tenfold"], BASELINE, 0.85),

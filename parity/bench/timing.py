@@ -12,7 +12,7 @@ import numpy as np
 
 Run = Callable[[int], float]
 
-# Labels are random. At the usual rate that kills many ReLUs, and flatters a kernel that skips zeros.
+# Labels are random. At the usual rate that kills many ReLUs, flattering a kernel that skips zeros.
 LEARNING_RATE = 1e-5
 _POOL_BYTES = 12 * 2**20
 _POOL_BATCHES = 128

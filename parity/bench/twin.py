@@ -24,16 +24,16 @@ Operation = Callable[..., Tensor]
 
 
 class Twin(nn.Module):
-    """Takes float pixels (batch, channels, height, width); gives logits if `training`.
+    """Takes float pixels (batch, channels, height, width). For `logits`, the last activation goes.
 
     Keras's stride-2 padding is one wider after the image than before it, which costs PyTorch a
     copy. Unless the twin is to be `exact` it pads both sides alike: the same shapes and work.
     """
 
-    def __init__(self, model: Any, training: bool, exact: bool = False) -> None:
+    def __init__(self, model: Any, training: bool, logits: bool, exact: bool = False) -> None:
         super().__init__()
         program = model.lower([model.input_shape], training)
-        steps = program.steps[:-1] if training else program.steps
+        steps = program.steps[:-1] if logits else program.steps
         self.source, self.result = program.inputs[0], steps[-1].output
         self.calls: dict[Any, tuple[Operation, tuple[Any, ...]]] = {}
         readers = Counter(value for step in steps for value in step.inputs)
@@ -74,10 +74,8 @@ class Twin(nn.Module):
 def check(model: Any, images: np.ndarray) -> None:
     """Raise unless the twin's logits are those of the model's NumPy layers."""
     program = model.lower([model.input_shape], training=False)
-    logits, twin = program.steps[-1].inputs[0], Twin(model, training=False, exact=True)
+    logits, twin = program.steps[-1].inputs[0], Twin(model, training=False, logits=True, exact=True)
     wanted = replace(program, outputs=(logits,)).run([images.astype(np.float32)])[0][logits]
-    twin.calls.popitem()
-    twin.result = next(reversed(twin.calls))
     error = np.linalg.norm(twin(as_input(images)).numpy() - wanted) / np.linalg.norm(wanted)
     if not error < 1e-3:
         raise ValueError(f"The PyTorch twin of {model!r} differs from it by {error:.1e}.")
@@ -161,7 +159,7 @@ def _operation(step: Step, in_place: bool) -> Operation:
         case layers.ZeroPadding2D():
             return lambda x: _pad(x, layer.padding)
         case layers.Add():
-            return torch.add
+            return Tensor.add_ if in_place else torch.add
         case layers.Multiply():
             return torch.mul
         case layers.Rescaling():

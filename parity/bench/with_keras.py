@@ -50,9 +50,19 @@ def predict(folder: Path, network: str, batch: int, together: int = 1) -> Run:
 def one_image(folder: Path, network: str) -> Run:
     """A call of the model as a `tf.function`, which is quicker than `predict_on_batch`."""
     model = networks.build(keras, network, folder)
-    image = batches_for(model, 1)[0][0]
-    call = tf.function(lambda x: model(x, training=False)).get_concrete_function(tf.constant(image))
-    return repeating(lambda: call(tf.constant(image)).numpy())
+    return _as_graph(model, batches_for(model, 1)[0][0], training=False)
+
+
+def augment(folder: Path) -> Run:
+    """A batch through the transfer model's augmentation."""
+    model = networks.augmentation(keras)
+    return _as_graph(model, pictures(32, model.input_shape[1:]), training=True)
+
+
+def _as_graph(model: Any, images: Any, training: bool) -> Run:
+    function = tf.function(lambda x: model(x, training=training))
+    call = function.get_concrete_function(tf.constant(images))
+    return repeating(lambda: call(tf.constant(images)).numpy())
 
 
 def _through(call: Callable[..., object], data: Any) -> Run:

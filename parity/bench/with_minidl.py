@@ -8,7 +8,7 @@ import numpy as np
 import minidl
 from parity.architectures import loss_for
 from parity.bench import networks
-from parity.bench.timing import LEARNING_RATE, Run, batches_for, repeating
+from parity.bench.timing import LEARNING_RATE, Run, batches_for, pictures, repeating
 
 
 def train(folder: Path, network: str, batch: int) -> Run:
@@ -33,6 +33,13 @@ def one_image(folder: Path, network: str) -> Run:
     model = networks.build(minidl, network, folder)
     image = batches_for(model, 1)[0][0]
     return repeating(lambda: model.predict_on_batch(image))
+
+
+def augment(folder: Path) -> Run:
+    """A batch through the transfer model's augmentation."""
+    model = networks.augmentation(minidl)
+    images = pictures(32, model.input_shape[1:])
+    return repeating(lambda: model(images, training=True))
 
 
 def _through(call: Callable[..., object], images: np.ndarray, labels: np.ndarray) -> Run:

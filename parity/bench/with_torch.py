@@ -9,7 +9,7 @@ from torch.nn import functional
 
 import minidl
 from parity.bench import networks
-from parity.bench.timing import LEARNING_RATE, Run, batches_for, repeating
+from parity.bench.timing import LEARNING_RATE, Run, batches_for, pictures, repeating
 from parity.bench.twin import Twin, as_input, check
 
 torch.set_flush_denormal(True)
@@ -45,6 +45,13 @@ def predict(folder: Path, network: str, batch: int, compiled: bool = False) -> R
     return torch.inference_mode()(repeating(lambda: call(as_input(next(batches))).numpy()))
 
 
+def augment(folder: Path) -> Run:
+    """A batch through the transfer model's augmentation, with a different draw for each image."""
+    model = networks.augmentation(minidl)
+    twin, images = Twin(model, training=True, logits=False), pictures(32, model.input_shape[1:])
+    return torch.inference_mode()(repeating(lambda: twin(as_input(images))))
+
+
 def export(folder: Path, network: str, target: str) -> None:
     """Write the twin as ONNX. This graph is the channels-first one that ONNX Runtime does best."""
     model, twin = _twins(folder, network, training=False)
@@ -57,4 +64,4 @@ def export(folder: Path, network: str, target: str) -> None:
 def _twins(folder: Path, network: str, training: bool) -> tuple[Any, Twin]:
     model = networks.build(minidl, network, folder)
     check(model, batches_for(model, 1)[0][0])
-    return model, Twin(model, training)
+    return model, Twin(model, training, logits=training)

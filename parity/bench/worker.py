@@ -28,12 +28,13 @@ class Worker:
 
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts until `close`
+        self.scratch = tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True)
         self.process: Any = subprocess.Popen(
             [sys.executable, "-m", "parity.bench.worker", folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
-            env=environment,
+            env=environment | {"TMPDIR": self.scratch.name},
             encoding="utf-8",
         )
 
@@ -54,6 +55,7 @@ class Worker:
         self.process.kill()
         self.process.communicate()
         self.log.close()
+        self.scratch.cleanup()
 
 
 class Server:
@@ -70,28 +72,17 @@ class Server:
         found = getattr(importlib.import_module(f"parity.bench.{module}"), function)
         return found(self.folder, **options)
 
-    def prepare(self, task: str, options: dict[str, Any], warm_up: bool) -> None:
-        """Set a task up. The first run traces or compiles; the next shows how long one takes."""
+    def prepare(self, task: str, options: dict[str, Any], warm_ups: int) -> None:
+        """Set a task up. Its first run traces or compiles, and a second shows its length."""
         vars(self).pop("run", None)  # free the last task's arrays first
         self.run, self.estimate = self.call(task, options), float("inf")
-        if warm_up:
-            self.estimate = self.run(1)
+        for _ in range(warm_ups):
             self.estimate = self.run(1)
 
     def sample(self, seconds: float) -> tuple[float, float | None]:
         """Work for about `seconds`. Returns the time for one unit, and the peak memory so far."""
         self.estimate = self.run(max(round(seconds / self.estimate), 1))
-        return self.estimate, _commands_peak() or peak_megabytes()
-
-
-def _commands_peak() -> float:
-    """The megabytes of the largest command that a task has run to its end, or 0."""
-    if sys.platform == "win32" or "parity.bench.commands" not in sys.modules:
-        return 0
-    import resource
-
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit / 1e6
+        return self.estimate, getattr(self.run, "megabytes", peak_megabytes())
 
 
 def _wait_until_idle() -> None:
