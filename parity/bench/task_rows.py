@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from parity.bench.conditions import KEEP_FREED_MEMORY
@@ -59,10 +60,10 @@ def _file_rows() -> Iterator[Row]:
             yield Row(f"io/{task}-{name}", "io", f"{doing} {title}", entries, "files", 3)
 
 
-def _python(*arguments: str | Input, warm_ups: int = 1, **options: bool) -> Entry:
+def _python(*arguments: str | Input, warm_ups: int = 1, first_ever: bool = False) -> Entry:
     words = [f"{{}}/{one.name}" if isinstance(one, Input) else one for one in arguments]
     inputs = tuple(one for one in arguments if isinstance(one, Input))
-    given = {"arguments": words, **options}
+    given = {"arguments": words, "first_ever": first_ever}
     return Entry("minidl", "commands.Command", given, inputs=inputs, warm_ups=warm_ups)
 
 
@@ -83,14 +84,12 @@ def _command_rows() -> Iterator[Row]:
         for entry in keras_entries(theirs.task, theirs.options, theirs.inputs)
     ]
     yield row("run/ball-script", "A Keras ball script, imports swapped", 2, ours, *keras)
-    lesson, first = ("-m", "lessons.ball_cnn"), {"warm_ups": 0, "first_ever": True}
+    lesson, first = ("-m", "lessons.ball_cnn"), partial(_python, warm_ups=0, first_ever=True)
     yield row("run/ball-lesson", "The ball lesson", 2, _python(*lesson))
     title = "The ball lesson's first run ever, and the Keras script"
-    yield row("first/ball", title, 1, _python(*lesson, **first), *keras)
+    yield row("first/ball", title, 1, first(*lesson), *keras)
     cached = replace(_python("-c", _PREDICT_B0), side="baseline", variant="kernels cached")
-    yield row(
-        "first/b0", "B0's first prediction ever", 1, _python("-c", _PREDICT_B0, **first), cached
-    )
+    yield row("first/b0", "B0's first prediction ever", 1, first("-c", _PREDICT_B0), cached)
 
     for name, run in (("train", _TRANSFER_RUN), ("train-cnn", _CNN_RUN)):
         model = run.options["model"]

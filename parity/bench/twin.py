@@ -35,14 +35,14 @@ class Twin(nn.Module):
         program = model.lower([model.input_shape], training)
         steps = program.steps[:-1] if logits else program.steps
         self.source, self.result = program.inputs[0], steps[-1].output
-        self.calls: dict[Any, tuple[Operation, tuple[Any, ...]]] = {}
+        self.calls: dict[Any, tuple[Any, tuple[Any, ...]]] = {}
         readers = Counter(value for step in steps for value in step.inputs)
         borders: dict[Any, Margins] = {}
         for step in steps:
             layer: Any = step.layer
             inputs = step.inputs
             alone = readers[inputs[0]] == 1
-            before, earlier = self.calls.get(inputs[0], (None, ()))
+            before, earlier = self.calls.get(inputs[0], (nn.Identity(), ()))
             if isinstance(layer, Convolution):
                 margins = layer.window.margins(inputs[0].shape)
                 if alone and inputs[0] in borders and layer.padding == "valid":
@@ -128,19 +128,20 @@ def _operation(step: Step, in_place: bool) -> Operation:
     match layer:
         case layers.Dense():
             kernel, *bias = layer.get_weights()
-            return _filled(nn.Linear(*kernel.shape, bias=layer.use_bias), kernel.T, *bias)
+            return _filled(nn.Linear(len(kernel), layer.units, layer.use_bias), kernel.T, *bias)
         case layers.BatchNormalization():
             kind = nn.BatchNorm2d if len(step.output.shape) == 4 else nn.BatchNorm1d
             module = kind(layer.channels, layer.epsilon, 1 - layer.momentum)
             return _filled(module, *layer.get_weights()).train(layer.uses_batch(step.training))
         case layers.Activation():
-            return {
+            by_name: dict[str, Operation] = {
                 "relu": nn.ReLU(in_place),
                 "silu": nn.SiLU(in_place),
                 "tanh": torch.tanh_ if in_place else torch.tanh,
                 "sigmoid": torch.sigmoid,
                 "softmax": nn.Softmax(1),
-            }[layer.activation]
+            }
+            return by_name[layer.activation]
         case layers.ReLU(negative_slope=0):
             top = layer.max_value
             return nn.ReLU(in_place) if top is None else nn.Hardtanh(0, top, in_place)
