@@ -52,6 +52,11 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def plans_for(options: argparse.Namespace) -> dict[str, Plan]:
     """The chosen studies' plans, with the options in place of the defaults."""
+    transfer_only = {"--fine-tune-epochs": options.fine_tune_epochs, "--weights": options.weights}
+    of_networks = {"--epochs": options.epochs, "--seeds": options.seeds}
+    idle = {"ball": transfer_only, "prototype": transfer_only | of_networks}.get(options.study, {})
+    if given := [name for name, value in idle.items() if value]:
+        raise ValueError(f"{given[0]} does not apply to the {options.study} study. Leave it out.")
     if options.weights and options.weights.suffix != ".safetensors":
         raise ValueError(f"--weights takes timm's model.safetensors; got {options.weights}.")
     wanted = options.epochs, options.fine_tune_epochs

@@ -20,6 +20,7 @@ def quick_report():
 
     def run(study, out, *arguments, data=None):
         data = data or synthetic.ball_crops((12, 10), size=24)
+        arguments += () if study == "prototype" else ("--epochs", 1)
         with (
             mock.patch.dict(os.environ),
             mock.patch.dict(studies.PLANS, few),
@@ -27,7 +28,7 @@ def quick_report():
             mock.patch.object(studies, "load", return_value=data),
             mock.patch.object(lockstep, "NUDGES", 1),
         ):
-            status = main([study, "--out", str(out), "--epochs", "1", *map(str, arguments)])
+            status = main([study, "--out", str(out), *map(str, arguments)])
         return status, json.loads((out / "results.json").read_text(encoding="utf-8"))
 
     return run

@@ -32,9 +32,13 @@ def test_a_model_called_with_no_flag_augments_only_in_keras(library):
     assert (np.ptp(np.array(model(RAMP)), axis=0).max() > 1e-3) == (library is keras)
 
 
-def test_one_contrast_factor_only_raises_the_contrast_in_keras(library):
-    stretch = np.ptp(np.array(library.layers.RandomContrast(0.15)(RAMP, training=True)), (1, 2)) / 3
-    expected = (1 if library is keras else 0.85), 1.15
+@pytest.mark.parametrize(
+    ("factor", "in_keras", "in_minidl"),
+    [(0.15, (1, 1.15), (0.85, 1.15)), ((0.3, 0.1), (0.9, 1.3), (0.7, 1.1))],
+)
+def test_the_range_of_the_contrast(library, factor, in_keras, in_minidl):
+    stretch = np.ptp(np.array(library.layers.RandomContrast(factor)(RAMP, training=True)), (1, 2)) / 3
+    expected = in_keras if library is keras else in_minidl
     assert (stretch.min(), stretch.max()) == pytest.approx(expected, abs=0.02)
 
 
@@ -70,3 +74,13 @@ def test_accuracy_on_binary_logits_divides_at_zero_only_in_minidl(library):
     model.compile("sgd", library.losses.BinaryCrossentropy(from_logits=True), metrics=["accuracy"])
     _, accuracy = model.evaluate(np.full((2, 1), 0.3), np.ones((2, 1)), verbose=0)
     assert accuracy == (0 if library is keras else 1)
+
+
+@pytest.mark.filterwarnings("ignore:.*from_logits")
+def test_a_sigmoid_before_a_categorical_loss_is_skipped_only_in_keras(library):
+    model = library.Sequential([library.Input((2,)), library.layers.Activation("sigmoid")])
+    model.compile("sgd", "sparse_categorical_crossentropy")
+    z = np.array([[2.0, -1.0]])
+    scores = np.exp(z) if library is keras else 1 / (1 + np.exp(-z))
+    loss = model.evaluate(z, np.array([0]), verbose=0)
+    assert loss == pytest.approx(-np.log(scores[0, 0] / scores.sum()), rel=1e-5)

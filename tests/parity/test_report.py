@@ -79,6 +79,19 @@ def test_a_bad_option_is_refused(arguments, capsys):
     assert arguments[-1] in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["prototype", "--seeds", "2"],
+        ["ball", "--fine-tune-epochs", "2"],
+        ["transfer", "--weights", "other.keras"],
+    ],
+)
+def test_an_option_that_cannot_apply_is_refused(arguments):
+    with pytest.raises(ValueError, match=arguments[1]):
+        plans_for(parse(arguments))
+
+
 def test_only_an_earlier_report_is_replaced(quick_report, tmp_path):
     assert [quick_report("prototype", tmp_path)[0] for _ in range(2)] == [0, 0]
     (tmp_path / "report.html").write_text("my own report", encoding="utf-8")
