@@ -16,6 +16,11 @@ from minidl.saving.writer import BUILT_IN, Entry, is_input
 MAX_NESTING = 20  # of models within models
 MAX_CALLS = 10_000  # of layers, counting a nested model's each time that it is called
 
+# Keras records a + b and a * b as operations, which here are the layers of the same names.
+_KNOWN = BUILT_IN | {
+    ("keras.src.ops.numpy", kind.__name__): kind for kind in (layers.Add, layers.Multiply)
+}
+
 
 class Reader:
     """Builds the model that a config describes, with the classes `functional` and `sequential`."""
@@ -149,8 +154,8 @@ class Reader:
         return training
 
     def _object(self, entry: Entry) -> Any:
-        name, module = entry["class_name"], entry.get("module")
-        built_in = BUILT_IN.get((module, name))  # type: ignore[arg-type]
+        name, module = entry["class_name"], entry.get("module", "")
+        built_in = _KNOWN.get((module, name))
         kind = built_in or self.custom.get(name)
         if not (isinstance(kind, type) and issubclass(kind, Configurable)):
             raise ValueError(
@@ -177,10 +182,12 @@ class Reader:
         match value:
             case {"class_name": "__tuple__", "config": {"value": items}}:
                 return tuple(self._value(items))
-            case {"class_name": "__numpy__" | "__tensor__", "config": {"value": items, **rest}}:
-                if np.dtype(rest["dtype"]).kind not in "biuf":
-                    raise ValueError(f"it holds an array of {rest['dtype']!r:.80}, not of numbers.")
-                return np.array(items, rest["dtype"])
+            case {"class_name": "__numpy__" | "__tensor__", "config": dict(config)}:
+                if np.dtype(config["dtype"]).kind not in "biuf":
+                    raise ValueError(
+                        f"it holds an array of {config['dtype']!r:.80}, not of numbers."
+                    )
+                return np.array(config["value"], config["dtype"])
             case {"class_name": "function", "config": str(name)}:
                 return self.custom.get(name, name)  # built-in ones are known by name
             case {"class_name": str(name), "config": dict()}:
@@ -209,12 +216,13 @@ def _needless(kind: type, key: str, value: Any) -> bool:
 
 def _sources(name: str, node: Entry) -> list[Any]:
     """The (layer, call, output) of each tensor that a call takes."""
-    given = node["args"][0] if len(node["args"]) == 1 else None
+    given = node["args"][0] if len(node["args"]) == 1 else node["args"]
     if isinstance(given, dict) and given.get("class_name") == "__tuple__":
         given = given["config"]["value"]
     elif isinstance(given, dict) and "class_name" not in given:
         given = [given[key] for key in sorted(given)]
-    tensors = given if isinstance(given, list) else [given]
-    if not tensors or not all(isinstance(one, dict) for one in tensors):
+    tensors: list[Any] = given if isinstance(given, list) else [given]
+    kinds = {isinstance(one, dict) and one["class_name"] for one in tensors}
+    if kinds != {"__keras_tensor__"}:
         raise ValueError(f"{name!r:.80} is called on something other than the outputs of layers.")
     return [one["config"]["keras_history"] for one in tensors]

@@ -175,7 +175,8 @@ def _values(arrays: dict[str, Any], model: Layer) -> dict[Weight, Array]:
         for index, weight in enumerate(layer._own_weights):
             what = f"the {weight.name} of {layer!r}"
             values[weight] = _array(arrays, f"{path}/{index}", weight.value, what)
-    if extra := sorted(path for path in arrays if path.startswith("layers/")):
+    # A nested model that was once compiled brings its own optimizer, which is of no use.
+    if extra := sorted(p for p in arrays if p.startswith("layers/") and "/optimizer/" not in p):
         raise ValueError(f"it holds weights that the model has no place for, such as {extra[0]}.")
     return values
 

@@ -194,7 +194,8 @@ def test_keras_applications_run_and_fine_tune(keras, name, path):
         (lambda layers: layers.Dense(2, activation="gelu"), "gelu"),
         (lambda layers: layers.Dense(2, kernel_regularizer="l2"), "kernel_regularizer"),
         (lambda layers: layers.Dense(2, dtype="mixed_float16"), "mixed_float16"),
-        (lambda layers: lambda x: x * 2, "Multiply"),
+        (lambda layers: lambda x: x - x, "Subtract"),
+        (lambda layers: lambda x: x * 2, "multiply"),
     ],
 )
 def test_an_unknown_layer_or_option_is_named(keras, make, named, path):
@@ -222,6 +223,15 @@ def test_what_changes_nothing_in_a_saved_model_is_accepted(keras, path, capsys):
     model, x = load_model(path), data(theirs)[0].astype("uint8")
     np.testing.assert_allclose(outputs(model, x), outputs(theirs, {"image": x}), atol=1e-5)
     assert np.isfinite(step(model)) and not capsys.readouterr().err
+
+
+def test_a_trained_model_inside_another_and_arithmetic_on_outputs(keras, path):
+    inner, start = models.chain(keras), keras.Input(models.SHAPE)
+    inner.compile("adam", LOSS, metrics=["accuracy"])
+    step(inner)
+    x = inner(start)
+    (theirs := keras.Model(start, keras.layers.Dense(3)(x) * x + x)).save(path)
+    assert_agree(load_model(path), theirs)
 
 
 def test_weights_files_go_both_ways(keras, tmp_path):
