@@ -1,0 +1,1 @@
+"""Exercises: write each backward pass yourself, and have it checked."""
