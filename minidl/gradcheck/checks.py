@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl import losses
+from minidl import losses, seeding
 from minidl.backprop import Program, Step
 from minidl.gradcheck.comparison import compare
 from minidl.gradcheck.report import Problem, Report
@@ -151,7 +151,8 @@ def _culprits(
     for step in program.steps:
         x = [values[symbol].copy() for symbol in step.inputs]
         yield from _blamed(_check_step(step, x, seed))
-        values[step.output], _ = step.layer.forward(tuple(x) if x[1:] else x[0], step.training)
+        with seeding.moment(seed):
+            values[step.output], _ = step.layer.forward(tuple(x) if x[1:] else x[0], step.training)
         if not np.isfinite(values[step.output]).all():
             return
     if loss:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from minidl import seeding
-from minidl.layer import Array, Backward, Layer, Weight
+from minidl.layer import Array, Backward, Layer
+from minidl.weight import Weight
 
 Point = dict[str, Array]  # a value for each input and each trainable weight
 Forward = Callable[[Any], tuple[Any, Backward]]
