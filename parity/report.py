@@ -25,7 +25,7 @@ STAGES = {
     "lockstep": "Lockstep",
     "training": "Full training",
 }
-SHOWN_IMAGES = 16
+SHOWN_IMAGES = 18
 
 
 def claim(folder: Path) -> None:
@@ -80,7 +80,7 @@ def _pictures(study: dict[str, Any], data: ImageSet) -> dict[str, Any]:
     if len(shown := differing[:SHOWN_IMAGES]):
         captions = [
             "\n".join(
-                [data.names[rows[i]], f"true: {names[data.labels[rows[i]]]}"]
+                [data.names[rows[i]][:16], f"true: {names[data.labels[rows[i]]]}"]
                 + [f"{name}: {names[given[i]]}" for name, given in answers.items()]
             )
             for i in shown

@@ -1,6 +1,7 @@
 """The three studies: which data each takes, and which processes it runs."""
 
 import importlib
+import logging
 import multiprocessing
 import os
 import sys
@@ -67,6 +68,7 @@ def in_own_process(function: str, *arguments: Any) -> Any:
 def _hush_tensorflow() -> None:
     """Drop the start-up log of its C++ code, which no setting turns off. Python still prints."""
     if not os.environ.get("MINIDL_TRACEBACK"):
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)  # a model for each seed alarms it
         sys.stderr = os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
