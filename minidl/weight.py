@@ -22,7 +22,7 @@ class Weight:
             given = np.array(given, old.dtype, order="C", copy=given is old or None)
             if given.shape != old.shape:
                 raise ValueError(f"{self!r} cannot take a value of shape {given.shape}.")
-        super().__setattr__(name, given)
+        super().__setattr__(name, _on_cache_line(given) if name == "value" else given)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -45,3 +45,13 @@ class Weight:
 
     def __repr__(self) -> str:
         return f"<Weight {self.name} {self.shape} {self.value.dtype}>"
+
+
+def _on_cache_line(array: np.ndarray) -> np.ndarray:
+    """A large float32 array at an address that is a multiple of 64, where vectors load fastest."""
+    if array.size < 16384 or array.dtype != np.float32 or array.ctypes.data % 64 == 0:
+        return array
+    room = np.empty(array.nbytes + 64, np.uint8)
+    moved = np.ndarray(array.shape, np.float32, room, -room.ctypes.data % 64)
+    moved[...] = array
+    return moved

@@ -15,7 +15,13 @@ class Cast(Elementwise):
     """The first step of a compiled program: whatever the caller passed, as float32."""
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        return np.ascontiguousarray(x, np.float32), no_gradient
+        return as_floats(x), no_gradient
+
+
+def as_floats(x: Array) -> Array:
+    if x.dtype == np.uint8 and x.size:
+        return affine(x, constant(1.0, x.shape[-1]), constant(0.0, x.shape[-1]))
+    return np.ascontiguousarray(x, np.float32)
 
 
 class Rescale(Compiled):

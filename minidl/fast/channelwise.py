@@ -13,7 +13,7 @@ from minidl.fast import buffers
 from minidl.fast.activating import IDENTITY, Curve, activate, times_slope
 from minidl.fast.compiling import inlined
 from minidl.fast.cpu import LANES
-from minidl.fast.simd import add_to, fma, full, keep_rolled, load, store
+from minidl.fast.simd import add_to, fma, full, keep_rolled, load, prefetch, store
 from minidl.fast.threads import Bytes, Floats, Kernel, share, tasks_for
 from minidl.layer import Array
 
@@ -62,6 +62,14 @@ def _span(task: int, parts: int, rows: int, width: int) -> tuple[int, int, int]:
     return group * width, (group * rows + start) * width, (group * rows + stop) * width
 
 
+@inlined
+def _ahead(array: Floats, at: int, width: int) -> None:
+    """Ask for the same place in a later band: the processor cannot foresee this order itself."""
+    later = at + max(BAND * width, 1024)
+    prefetch(array, later)
+    prefetch(array, later + LANES)
+
+
 @cache
 def _affine_kernel(from_bytes: bool) -> Kernel:
     source: Any = Bytes if from_bytes else Floats
@@ -79,6 +87,8 @@ def _affine_kernel(from_bytes: bool) -> Kernel:
                 for row in range(band, min(band + BAND * width, stop), width):
                     keep_rolled()
                     z = fma(load(x, row, at, n, 2), factor, offset)
+                    _ahead(x, row + at, width)
+                    _ahead(y, row + at, width)
                     if len(other):
                         z = z + load(other, row, at, n, 2)
                     store(y, row, at, n, activate(z, kind, low, high))
@@ -87,11 +97,12 @@ def _affine_kernel(from_bytes: bool) -> Kernel:
 
 
 def affine(
-    x: Array, scale: Array, shift: Array, curve: Curve = IDENTITY, other: Array = NOTHING
-) -> Array:
+    x: Array, scale: Array, shift: Array, curve: Curve = IDENTITY, other: Array = NOTHING,
+    out: Array | None = None,
+) -> Array:  # fmt: skip
     """curve(x · scale + shift + other), for x of float32 or uint8."""
     layout = _layout(x.size, x.shape[-1], len(x) if scale.ndim > 1 else 1)
-    y = buffers.empty(x.shape)
+    y = buffers.empty(x.shape) if out is None else out
     _affine_kernel(x.dtype == np.uint8)(
         layout.groups * layout.parts, *layout[1:4], x, layout.widen(scale), layout.widen(shift),
         other, *curve, y,
@@ -101,6 +112,8 @@ def affine(
 
 def add(a: Array, b: Array, curve: Curve = IDENTITY) -> Array:
     """curve(a + b), for arrays of one shape."""
+    if b.ndim == 4 and b.strides[1:3] == (0, 0):  # global pooling's gradient, never written out
+        return affine(a, np.ones(b[:, 0, 0].shape, np.float32), b[:, 0, 0], curve)
     return affine(a, constant(1.0, a.shape[-1]), constant(0.0, a.shape[-1]), curve, b)
 
 
@@ -118,6 +131,7 @@ def _affine_backward(
             for row in range(band, min(band + BAND * width, stop), width):
                 keep_rolled()
                 value = load(x, row, at, n, 2)
+                _ahead(x, row + at, width)
                 dz = times_slope(
                     load(dy, row, at, n, 2), fma(value, factor, offset), kind, low, high
                 )
@@ -161,6 +175,7 @@ def _sums(
             for row in range(band, min(band + BAND * width, stop), width):
                 keep_rolled()
                 value = load(a, row, at, n, 2) - middle
+                _ahead(b, row + at, width)
                 first, second = first + value, fma(value, load(b, row, at, n, 2) - middle, second)
             add_to(totals, 2 * task * width, at, n, first, 1)
             add_to(totals, (2 * task + 1) * width, at, n, second, 1)
@@ -173,6 +188,11 @@ def sums(a: Array, b: Array, groups: int = 1, centre: Array | None = None) -> Ar
     totals = _totals(layout)
     _sums(groups * layout.parts, *layout[1:4], a, b, middle, totals)
     return _gathered(totals, a.shape[-1])
+
+
+def channel_means(x: Array) -> Array:
+    """Each image's mean, as (samples, channels)."""
+    return sums(x, x, groups=len(x))[0] / (x.shape[1] * x.shape[2])
 
 
 def _totals(layout: _Layout) -> Array:

@@ -24,8 +24,11 @@ from minidl.fast.simd import (
     store,
     take,
 )
+from minidl.fast.tables import OVERHANG
 from minidl.fast.threads import Floats, Kernel, Offsets, share, tasks_for
 from minidl.layer import Array
+
+BAND = 32  # pixels that stay in cache while each cell of the window visits them
 
 
 @cache
@@ -40,26 +43,24 @@ def _sweep_kernel(pixels: int, vectors: int, size: int, stride: int) -> Kernel:
         height: int, width: int,
     ) -> None:  # fmt: skip
         channels = len(scale)
-        weights = spaced(0, size, channels, size)
+        weights, entries = spaced(0, size, channels, size), spaced(0, reach, 1, reach)
         first, last = share(task, tasks, images * height)
         for line in range(first, last):
             source, top = line // height * (len(x) // images), line % height * down * across
             target = line * width * channels
             for left in range(0, width, pixels):
-                entries = spaced(left * stride, across, 1, reach)
                 out = spaced(left, width, channels, pixels)
                 for at in range(0, channels, span):
-                    n, total, row = channels - at, full(pixels, vectors, 0.0), top
+                    n, total, row = channels - at, full(pixels, vectors, 0.0), top + left * stride
                     for own in range(at, len(w), size * channels):
                         keep_rolled()
                         taps = load(w, weights, own, n, vectors)
                         seen = load_or_zeros(x, take(grid, entries, row), source + at, n, vectors)
                         total, row = sliding_fma(seen, taps, stride, total), row + across
                     z = fma(total, load(scale, 0, at, n, vectors), load(shift, 0, at, n, vectors))
-                    store(y, out, target + at, n, clip(z, low, high))
-                if kind != CLIP:
-                    start, stop = target + out[0], target + out[-1] + channels
-                    smooth_in_place(y, start, stop, kind)
+                    store(y, out, target + at, n, clip(z, low, high) if kind == CLIP else z)
+            if kind != CLIP:
+                smooth_in_place(y, target, target + width * channels, kind)
 
     return sweep
 
@@ -70,7 +71,7 @@ def convolve(
 ) -> None:  # fmt: skip
     """y[n, r, c] = curve(Σᵢⱼ x[n, grid[r·stride + i, c·stride + j]] · w[i, j] · scale + shift)."""
     images, height, width, channels = y.shape
-    pixels, size = (7 if width % 7 == 0 else 8), w.shape[1]
+    pixels, size = (7 if width % 7 == 0 else OVERHANG), w.shape[1]
     vectors = vectors_for(channels, 2 if 2 * (pixels + size + 1) <= REGISTERS else 1)
     tasks = tasks_for(y.size, images * height, 1 << 12)
     _sweep_kernel(pixels, vectors, size, strides[1])(
@@ -91,39 +92,29 @@ def _weight_gradient_kernel(vectors: int) -> Kernel:
         size = len(dw) // tasks
         cells = size // channels
         pixels = len(table) // cells
-        first, last = share(task, tasks, images)
+        bands = -(-pixels // BAND)
+        first, last = share(task, tasks, images * bands)
         clear(dw, task * size, (task + 1) * size)
-        for image in range(first, last):
-            for band in range(0, pixels, 32):
-                for at in range(0, channels, span):
-                    n, source = channels - at, image * (len(x) // images) + at
-                    for cell in range(0, cells, 3):
-                        entries, total = spaced(cell, cells, 1, 3), full(3, vectors, 0.0)
-                        for p in range(band, min(band + 32, pixels)):
-                            keep_rolled()
-                            seen = load_or_zeros(
-                                x, take(table, entries, p * cells), source, n, vectors
-                            )
-                            total = fma(
-                                seen,
-                                load(dy, (image * pixels + p) * channels, at, n, vectors),
-                                total,
-                            )
-                        add_to(
-                            dw,
-                            spaced(cell, cells, channels, 3),
-                            task * size + at,
-                            n,
-                            total,
-                            cells - cell,
-                        )
+        for band in range(first, last):
+            image, start = band // bands, band % bands * BAND
+            for at in range(0, channels, span):
+                n, source = channels - at, image * (len(x) // images) + at
+                for cell in range(0, cells, 3):
+                    some, total = spaced(cell, cells, 1, 3), full(3, vectors, 0.0)
+                    for p in range(start, min(start + BAND, pixels)):
+                        keep_rolled()
+                        seen = load_or_zeros(x, take(table, some, p * cells), source, n, vectors)
+                        slope = load(dy, (image * pixels + p) * channels, at, n, vectors)
+                        total = fma(seen, slope, total)
+                    out = spaced(cell, cells, channels, 3)
+                    add_to(dw, out, task * size + at, n, total, cells - cell)
 
     return weight_gradient
 
 
 def add_weight_gradient(x: Array, table: Array, dy: Array, grad: Array) -> None:
     """grad[cell] += Σ x[n, table[p, cell]] · dy[n, p], over images n and pixels p."""
-    tasks, channels = min(len(x), 4 * THREADS), x.shape[-1]
+    tasks, channels = tasks_for(dy.size, 2 * THREADS), x.shape[-1]
     dw = buffers.empty((tasks, *grad.shape))
     _weight_gradient_kernel(vectors_for(channels))(tasks, tasks, len(x), channels, x, table, dy, dw)
     grad += np.add.reduce(dw)

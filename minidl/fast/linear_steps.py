@@ -10,7 +10,7 @@ from minidl.fast.activating import IDENTITY, Curve, curve_of
 from minidl.fast.channelwise import constant, curve_backward, sums
 from minidl.fast.moving import reframe, transpose
 from minidl.fast.norm_step import scale_and_shift
-from minidl.fast.step import Compiled, Site, no_gradient
+from minidl.fast.step import Compiled, Site, from_weights, no_gradient
 from minidl.fast.tables import NO_MARGINS, Sweep
 from minidl.layer import Array, Backward
 from minidl.layers import (
@@ -71,7 +71,7 @@ class Product(Linear):
         sweep, kernel = self.sweep, self.layer.kernel
         padded, starts = reframe(x, sweep.margins), sweep.starts(len(x))
         y = buffers.empty((len(x), *self.output_shape))
-        matmul.product(padded, starts, sweep.taps, kernel.value, *self.finish(), y)
+        matmul.product(padded, starts, sweep.taps, kernel.value, *from_weights(self.finish), y)
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)
@@ -107,7 +107,9 @@ class PooledProduct(Linear):
         starts = sweep.starts(len(x), self.chain[-1].layer.window)
         y = buffers.empty((len(x), *self.output_shape))
         winners = buffers.empty(y.shape if self.goes_backward else (0,), np.int32)
-        matmul.product(padded, starts, sweep.taps, kernel.value, *self.finish(), y, winners)
+        matmul.product(
+            padded, starts, sweep.taps, kernel.value, *from_weights(self.finish), y, winners
+        )
 
         def backward(dy: Array) -> Array | None:
             dw, dbias, dx = sparse.pooled_backward(
@@ -128,7 +130,9 @@ class Depthwise(Linear):
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         sweep, kernel = self.sweep, self.layer.kernel
         y = buffers.empty((len(x), *self.output_shape))
-        depthwise.convolve(x, sweep.grid, sweep.window.strides, kernel.value, *self.finish(), y)
+        depthwise.convolve(
+            x, sweep.grid, sweep.window.strides, kernel.value, *from_weights(self.finish), y
+        )
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)

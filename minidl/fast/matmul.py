@@ -91,7 +91,7 @@ def _product_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
                             store(winners, into, column, n, winner)
                     else:
                         out = spaced(i, count, width, height)
-                        store(y, out, column, n, clip(z, low, high))
+                        store(y, out, column, n, clip(z, low, high) if kind == CLIP else z)
             if not pooled and kind != CLIP:
                 stop = min(band + BAND, bottom * height, count)
                 together = stop - band if across == 1 else 1  # whole rows lie end to end

@@ -5,7 +5,7 @@ import numpy as np
 from minidl.fast import buffers
 from minidl.fast.activating import IDENTITY, curve_of
 from minidl.fast.channelwise import NOTHING, affine, affine_backward, sums
-from minidl.fast.image_steps import pooler_for
+from minidl.fast.pool_steps import pooler_for
 from minidl.fast.step import Compiled, Site
 from minidl.layer import Array, Backward
 from minidl.layers import Activation, BatchNormalization, MaxPooling2D, ReLU
@@ -58,7 +58,9 @@ class Normalize(Compiled):
             # Every x also moved the mean and the variance, which adds a straight line in x.
             share = scale * (-x.shape[-1] / x.size)
             slope = share * moment / spread
-            dx = affine(x, slope, share * dbeta - slope * mean, other=NOTHING if pooler else dkept)
-            return pooler.backward(dkept, winners, dx, fresh=False) if pooler else dx
+            offset = share * dbeta - slope * mean
+            if pooler:
+                return pooler.backward(dkept, winners, affine(x, slope, offset), fresh=False)
+            return affine(x, slope, offset, other=dkept, out=dkept)
 
         return affine(kept, scale, shift, curve), backward

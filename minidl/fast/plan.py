@@ -14,11 +14,12 @@ from minidl import layers
 from minidl.backprop import Program, Step
 from minidl.fast import buffers, channelwise, sparse, updating
 from minidl.fast.activating import CLIP, curve_of
+from minidl.fast.augment_step import Augment
 from minidl.fast.channel_steps import Activate, Cast, Drop, Gate, Rescale, Residual
 from minidl.fast.checked import Checked
-from minidl.fast.image_steps import GlobalAverage, Pool, Tone, Warp
 from minidl.fast.linear_steps import Depthwise, PooledProduct, Product
 from minidl.fast.norm_step import Normalize
+from minidl.fast.pool_steps import GlobalAverage, Pool
 from minidl.fast.staging import staged
 from minidl.fast.step import Compiled, Site
 from minidl.layer import Array, Symbol
@@ -58,10 +59,6 @@ def _is_gated(site: Site) -> bool:
     return set(site.shapes) == {site.output_shape, (None, 1, 1, site.output_shape[3])}
 
 
-def _augments_input(site: Site) -> bool:
-    return site.training and not site.needs_dx
-
-
 PADDING = one(layers.ZeroPadding2D)
 CURVE = one(layers.Activation, layers.ReLU, when=lambda site: curve_of(site.layer))
 CLIPPING = one(layers.Activation, layers.ReLU, when=_is_clip)
@@ -82,6 +79,8 @@ SHORT_CONV = one(layers.Conv2D, when=lambda s: s.layer.kernel_size[0] <= sparse.
 DEPTHWISE = one(layers.DepthwiseConv2D, when=lambda s: s.layer.depth_multiplier == 1)
 SCALING = one(layers.Rescaling, layers.Normalization)
 GEOMETRIC = layers.RandomFlip, layers.RandomRotation, layers.RandomZoom, layers.RandomTranslation
+TONAL = layers.RandomBrightness, layers.RandomContrast
+AUGMENTING = one(*GEOMETRIC, *TONAL, when=lambda site: site.training and not site.needs_dx)
 NORM, MAX_POOL = one(layers.BatchNormalization), one(layers.MaxPooling2D)
 PLAIN_ADD = one(layers.Add, when=lambda site: site.shapes == (site.output_shape,) * 2)
 
@@ -95,12 +94,11 @@ RULES: list[tuple[list[Link], type[Compiled]]] = [
     ([PLAIN_ADD, maybe(CLIPPING)], Residual),
     ([one(layers.Multiply, when=_is_gated)], Gate),
     ([CURVE], Activate),
-    ([one(Cast, *SCALING.kinds), maybe(SCALING), maybe(SCALING), maybe(SCALING)], Rescale),
+    ([maybe(one(Cast)), AUGMENTING, *[maybe(AUGMENTING)] * 7], Augment),
+    ([one(Cast, *SCALING.kinds), *[maybe(SCALING)] * 3], Rescale),
     ([one(layers.Dropout, when=lambda site: site.training)], Drop),
     ([one(layers.MaxPooling2D, layers.AveragePooling2D)], Pool),
     ([one(layers.GlobalAveragePooling2D)], GlobalAverage),
-    ([one(*GEOMETRIC, when=_augments_input)], Warp),
-    ([one(layers.RandomBrightness, layers.RandomContrast, when=_augments_input)], Tone),
 ]
 
 UPDATES: dict[type, Callable[..., Array]] = {
@@ -121,6 +119,7 @@ def substitute(program: Program) -> Program:
     """The same program with compiled steps. It takes inputs of any dtype and memory layout."""
     buffers.forget()  # the sizes that earlier programs needed may never be asked for again
     given = tuple(Symbol(symbol.shape) for symbol in program.inputs)
+    program = _without_idle_steps(program)
     casts = [
         Step(Cast(name="cast"), (a,), b, False) for a, b in zip(given, program.inputs, strict=True)
     ]
@@ -132,9 +131,8 @@ def substitute(program: Program) -> Program:
 
     def follower(step: Step) -> Step | None:
         """The next step, if it alone sees this one's output, which then need not be stored."""
-        seen = step.output in program.outputs or step.output in program.watched
         after = readers[step.output]
-        return after[0] if len(after) == 1 and not seen else None
+        return after[0] if len(after) == 1 and not _is_seen(step.output, program) else None
 
     def match(first: Step, links: list[Link]) -> list[Step]:
         chain: list[Step] = []
@@ -163,11 +161,29 @@ def substitute(program: Program) -> Program:
     return replace(program, inputs=given, steps=tuple(steps), add=channelwise.add)
 
 
+def _without_idle_steps(program: Program) -> Program:
+    """Outside training, dropout and augmentation do nothing but split chains."""
+    same: dict[Symbol, Symbol] = {}
+    steps = []
+    for step in program.steps:
+        step = replace(step, inputs=tuple(same.get(value, value) for value in step.inputs))
+        idle = type(step.layer) in (layers.Dropout, *AUGMENTING.kinds) and not step.training
+        if idle and not _is_seen(step.output, program):
+            same[step.output] = step.inputs[0]
+        else:
+            steps.append(step)
+    return replace(program, steps=tuple(steps))
+
+
+def _is_seen(value: Symbol, program: Program) -> bool:
+    return value in program.outputs or value in program.watched
+
+
 def optimise(program: Program) -> Program:
     """`program` as the fast engine runs it."""
 
     def may_split(step: Step) -> bool:
-        if isinstance(step.layer, Checked) or step.output in program.needs_gradient:
+        if isinstance(step.layer, Checked):
             return False
         sites = step.layer.chain if isinstance(step.layer, Compiled) else [_site(step, program)]
         return not any(map(_sees_whole_batch, sites))

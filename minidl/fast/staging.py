@@ -1,4 +1,4 @@
-"""Running the frozen stretches of a program a few samples at a time, so that they stay in cache.
+"""Running stretches of a program a few samples at a time, so that their values stay in cache.
 
 Early layers have large images and few weights, late ones the reverse. So a stretch is cut into
 stages, each taking as many samples at once as its largest value allows.
@@ -10,28 +10,47 @@ from dataclasses import replace
 
 from minidl.backprop import Program, Step
 from minidl.fast import buffers
-from minidl.fast.step import no_gradient
+from minidl.fast.cpu import THREADS
+from minidl.fast.step import weights_unchanged
 from minidl.layer import Array, Backward, Symbol
 
-CACHED = 1 << 20  # how many float32 values a stage's largest array may hold
+CACHED = 1_200_000  # how many float32 values a stage's largest array may hold
 
 
 class Stage:
-    """Steps with one input and one output, which treat each sample by itself and never go back."""
+    """Steps with one input and one output, which treat each sample by itself."""
 
-    def __init__(self, steps: Sequence[Step], samples: int) -> None:
-        self.program = Program(steps[0].inputs[:1], tuple(steps), (steps[-1].output,), {})
-        self.samples = samples
+    def __init__(self, whole: Program, steps: Sequence[Step]) -> None:
+        self.source, self.result = steps[0].inputs[0], steps[-1].output
+        # Some backward kernels give each thread whole samples.
+        self.samples = max(_samples(steps), THREADS if self.result in whole.needs_gradient else 1)
+        ends = {"inputs": (self.source,), "outputs": (self.result,), "watched": frozenset()}
+        self.program = replace(whole, steps=tuple(steps), **ends)  # type: ignore[arg-type]
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        (output,) = self.program.outputs
         if len(x) < 2 * self.samples:
-            return self.program.run([x])[0][output], no_gradient
-        y = buffers.empty((len(x), *output.shape[1:]))
-        for start in range(0, len(x), self.samples):
-            some = slice(start, start + self.samples)
-            y[some] = self.program.run([x[some]])[0][output]
-        return y, no_gradient
+            return self._run(x)
+        shape, y = x.shape, buffers.empty((len(x), *self.result.shape[1:]))
+        groups = [slice(start, start + self.samples) for start in range(0, len(x), self.samples)]
+        backs = []
+        with weights_unchanged():
+            for group in groups:
+                y[group], back = self._run(x[group])
+                backs.append(back)
+
+        def backward(dy: Array) -> Array | None:
+            dx = buffers.empty(shape) if self.source in self.program.needs_gradient else None
+            for group in reversed(groups):  # the weights' gradients add up over the groups
+                part = backs.pop()(dy[group])
+                if dx is not None:
+                    dx[group] = part
+            return dx
+
+        return y, backward
+
+    def _run(self, x: Array) -> tuple[Array, Backward]:
+        values, back = self.program.run([x])
+        return values[self.result], lambda dy: back({self.result: dy}).get(self.source)
 
 
 def staged(program: Program, may_split: Callable[[Step], bool]) -> Program:
@@ -39,21 +58,15 @@ def staged(program: Program, may_split: Callable[[Step], bool]) -> Program:
     last_read = {value: at for at, step in enumerate(program.steps) for value in step.inputs}
     last_read |= dict.fromkeys((*program.outputs, *program.watched), len(program.steps))
     steps: list[Step] = []
-    while len(program.steps) > (done := sum(map(_length, steps))):
-        ends = _ends(program.steps, done, last_read, may_split)
-        if not ends:
-            steps.append(program.steps[done])
-            continue
-        run = program.steps[done : ends[-1]]
-        samples = _samples(run)
-        # Stop early where larger groups become possible, and the value to hand over is small.
-        for end in ends[:-1]:
-            rest = program.steps[end : ends[-1]]
-            small = 4 * _size(program.steps[end - 1].output) * _samples(rest) <= max(CACHED, 1)
-            if small and _samples(rest) >= 2 * samples:
-                run = program.steps[done:end]
-                break
-        steps.append(Step(Stage(run, samples), run[0].inputs[:1], run[-1].output, False))
+    done = 0
+    while done < len(program.steps):
+        run = _next_run(program.steps, done, _ends(program.steps, done, last_read, may_split))
+        done += len(run)
+        # Gathering the groups copies the result, which has to be small beside what is saved.
+        if sum(_size(step.output) for step in run) >= 4 * _size(run[-1].output):
+            steps.append(Step(Stage(program, run), run[0].inputs[:1], run[-1].output, False))
+        else:
+            steps += run
     return replace(program, steps=tuple(steps))
 
 
@@ -76,15 +89,25 @@ def _ends(
     return ends
 
 
-def _length(step: Step) -> int:
-    return len(step.layer.program.steps) if isinstance(step.layer, Stage) else 1
+def _next_run(steps: Sequence[Step], first: int, ends: list[int]) -> Sequence[Step]:
+    """Up to the first end after which larger groups fit and the value to hand over is small."""
+    *earlier, last = ends or [first + 1]
+    samples = _samples(steps[first:last])
+    for end in earlier:
+        later = _samples(steps[end:last])
+        if later >= 2 * samples and 4 * later * _size(steps[end - 1].output) <= CACHED:
+            return steps[first:end]
+    return steps[first:last]
 
 
 def _size(value: Symbol) -> int:
-    return math.prod(value.shape[1:])
+    return math.prod(size or 1 for size in value.shape[1:])
 
 
 def _samples(steps: Sequence[Step]) -> int:
-    """How many samples fit: a power of two, so that the usual batches divide evenly."""
-    largest = max(_size(step.output) for step in steps)
-    return 1 << max((CACHED // largest).bit_length() - 1, 0)
+    return samples_in_cache(max(_size(step.output) for step in steps))
+
+
+def samples_in_cache(size: int) -> int:
+    """How many samples of `size` values fit: a power of two, which divides the usual batches."""
+    return 1 << max((CACHED // size).bit_length() - 1, 0)

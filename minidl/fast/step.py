@@ -1,9 +1,14 @@
 """What every compiled step is made from."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from minidl.layer import Array, Backward, Shape
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,29 @@ class Compiled:
 
     def forward(self, x: Any, training: bool) -> tuple[Array, Backward]:
         raise NotImplementedError
+
+
+_derived: ContextVar[dict[Any, Any] | None] = ContextVar("derived", default=None)
+
+
+@contextmanager
+def weights_unchanged() -> Iterator[None]:
+    """Within this block, and no longer, `from_weights` remembers its results."""
+    token = _derived.set({})
+    try:
+        yield
+    finally:
+        _derived.reset(token)
+
+
+def from_weights(derive: Callable[[], T]) -> T:
+    """derive(), for a step's method that depends only on its weights."""
+    known = _derived.get()
+    if known is None:
+        return derive()
+    if derive not in known:
+        known[derive] = derive()
+    return known[derive]
 
 
 def no_gradient(dy: Array) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from minidl.layer import Array, Shape
 from minidl.layers.window import Margins, Window, pad
 
+OVERHANG = 8  # how many pixels a kernel's last tile may reach past the right edge of a grid
 NO_MARGINS: Margins = ((0, 0), (0, 0))
 
 
@@ -36,7 +37,8 @@ class Sweep:
     @cached_property
     def grid(self) -> Array:
         """The padded image, as each pixel's offset in the unpadded one, or −1 in the padding."""
-        return pad(self._offsets(self.shape), self.margins, fill=-1)[0, :, :, 0]
+        padded = pad(self._offsets(self.shape), self.margins, fill=-1)[0, :, :, 0]
+        return np.pad(padded, ((0, 0), (0, OVERHANG * self.window.strides[1])), constant_values=-1)
 
     @cached_property
     def inverse_grid(self) -> Array:
@@ -45,7 +47,7 @@ class Sweep:
         spread = np.full(self.padded_shape[:3], -1, np.int64)
         spread[next(iter(self._slices))] = self._offsets((1, *self.positions))[..., 0]
         (top, _), (left, _) = self.margins
-        reach = [(size - 1, 0) for size in self.window.size]
+        reach = (self.window.size[0] - 1, 0), (self.window.size[1] - 1, OVERHANG)
         return np.pad(spread[0], reach, constant_values=-1)[top:, left:].copy()
 
     @cached_property

@@ -68,7 +68,7 @@ class Kernel:
 
 def tasks_for(work: int, most: int, grain: int = 1 << 14) -> int:
     """How many tasks to cut `work` into: none below `grain`, and a few for each thread."""
-    return max(1, min(work // grain, most, 8 * THREADS))
+    return max(1, min(work // grain, most, 4 * THREADS))
 
 
 @inlined

@@ -61,15 +61,15 @@ def squeeze_excite_network():
 
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("unfrozen", [1, 9, 99])
-def test_frozen_stretches_run_in_stages_with_the_same_result(monkeypatch, training, unfrozen):
+def test_stretches_run_in_stages_with_the_same_result(monkeypatch, training, unfrozen):
     monkeypatch.setattr(staging, "CACHED", 30_000)
     model, xs = squeeze_excite_network(), [quarters(rng, (21, 16, 16, 3))]
     for layer in model.layers[:-unfrozen]:
         layer.trainable = False
     steps = plan.optimise(lowered(model, xs, training, False)).steps
     split = [s for s in steps if isinstance(s.layer, staging.Stage) and s.layer.samples <= 8]
-    assert bool(split) == (unfrozen < 99)
-    assert_engines_agree(model, xs, training, False)
+    assert split
+    assert_engines_agree(model, xs, training, watch_inputs=unfrozen == 99)
 
 
 def test_a_value_with_two_readers_or_asked_for_is_not_fused_away():
@@ -202,7 +202,8 @@ def test_a_buffer_is_reused_only_when_no_view_of_it_is_left():
     first = buffers.empty((64, 64))
     address, view = first.ctypes.data, first[3:].T
     del first
-    assert not np.shares_memory(view, buffers.empty((64, 64)))
+    second = buffers.empty((64, 64))
+    assert not np.shares_memory(view, second)
     del view
     assert buffers.empty((60, 60)).ctypes.data == address
     assert address % 64 == 0

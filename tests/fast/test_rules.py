@@ -57,7 +57,7 @@ ARGUMENTS = {
 def draw_chain(data, links):
     chain = []
     for link in links:
-        if link.optional and data.draw(st.booleans()):
+        if link.kinds == (Cast,) or (link.optional and data.draw(st.booleans())):
             continue
         kind = data.draw(st.sampled_from([kind for kind in link.kinds if kind is not Cast]))
         arguments = {} if link is plan.HALVING else ARGUMENTS[kind]
@@ -85,7 +85,7 @@ def test_a_compiled_step_equals_its_chain(links, kind, data):
     seeding.set_random_seed(0)
     chain = draw_chain(data, links)
     side = st.integers(1, 13)
-    depth = st.sampled_from([1, 3]) if kind is plan.Warp else channels
+    depth = st.sampled_from([1, 3]) if kind is plan.Augment else channels
     shape = data.draw(st.tuples(side, side, depth))
     try:
         model = model_of(chain, shape)

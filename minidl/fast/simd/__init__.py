@@ -15,11 +15,20 @@ from minidl.fast.simd.blocks import (
     transposed,
     where,
 )
-from minidl.fast.simd.memory import add_to, broadcast, load, load_or_zeros, spaced, store, take
+from minidl.fast.simd.memory import (
+    add_to,
+    broadcast,
+    load,
+    load_or_zeros,
+    prefetch,
+    spaced,
+    store,
+    take,
+)
 from minidl.fast.simd.sharing import atomic, bind, call
 
 __all__ = [
     "add_to", "atomic", "bind", "broadcast", "call", "every", "fma", "full", "keep_rolled",
-    "load", "load_or_zeros", "low_bits_as_exponent", "sliding_fma", "spaced", "sqrt", "store",
-    "take", "transposed", "where",
+    "load", "load_or_zeros", "low_bits_as_exponent", "prefetch", "sliding_fma", "spaced", "sqrt",
+    "store", "take", "transposed", "where",
 ]  # fmt: skip

@@ -139,6 +139,18 @@ def load_or_zeros(_: Any, array: Any, rows: Any, at: Any, count: Any, vectors: A
 
 
 @operation
+def prefetch(_: Any, array: Any, at: Any) -> Typed:
+    """Start bringing array[at] into cache. This is only a hint, so `at` may lie past the end."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, values[1:]), cgutils.voidptr_t)
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(2), I32(1))
+
+    return types.void(array, types.intp), generate
+
+
+@operation
 def broadcast(_: Any, array: Any, rows: Any, at: Any) -> Typed:
     """A column: array[row + at] for each row, repeated across a vector."""
     height, rows = _rows(rows)
