@@ -39,7 +39,7 @@ def predicts_after_compiling(process):
 
 @pytest.mark.parametrize(("lanes", "threads"), [(4, 3), (8, 1), (16, 2)])
 def test_kernels_are_right_and_stay_inside_their_arrays(lanes, threads):
-    tests = ["tests/fast/test_rules.py", "tests/fast/test_programs.py"]
+    tests = ["tests/fast", "--ignore", "tests/fast/test_machines.py"]
     run = start("-m", "pytest", "-qx", *tests, LANES=lanes, THREADS=threads, CHECK_BOUNDS=1)
     printed, _ = run.communicate()
     assert run.returncode == 0, printed
