@@ -13,6 +13,9 @@ from minidl.model import Model
 from minidl.progress import Progress
 from minidl.workflow.evaluation import Evaluation
 
+# Images to show in all, the fewest and the most epochs, and the peak rate for batches of 32.
+_RECIPES = {"transfer": (2800, 3, 8, 8e-4), "cnn": (40_000, 8, 40, 3e-3)}
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -65,8 +68,8 @@ class Task:
         return int(np.clip(len(self.epoch_rows) // 16, 8, 32))
 
     def schedule(self, model: str) -> Schedule:
-        """About as many images seen whatever their number, within bounds on the epochs."""
-        seen, fewest, most, rate = (2800, 3, 8, 1e-3) if model == "transfer" else (4e4, 8, 40, 3e-3)
+        """Few images get more epochs, and so enough steps."""
+        seen, fewest, most, rate = _RECIPES[model]
         epochs = int(np.clip(round(seen / len(self.epoch_rows)), fewest, most))
         return Schedule(epochs, rate * self.batch_size / 32)
 

@@ -12,7 +12,7 @@ from minidl.workflow.fitting import Schedule, Task
 from minidl.workflow.prototype import PrototypeClassifier
 
 HEAD = Schedule(epochs=6, peak_rate=3e-3)
-FIRST_TUNED_LAYER = "block6d_expand_conv"
+FIRST_TUNED_LAYER = "block6b_expand_conv"
 
 
 def _compiled(model: Model) -> Model:
@@ -22,9 +22,8 @@ def _compiled(model: Model) -> Model:
     return model
 
 
-def _augmentation(flip: bool, zoom: float) -> list[Layer]:
-    varied: list[Layer] = [layers.RandomZoom((-zoom, 0.05)), layers.RandomTranslation(0.06, 0.06)]
-    return [layers.RandomFlip("horizontal"), *varied] if flip else varied
+def _augmentation(flip: bool, *others: Layer) -> list[Layer]:
+    return [layers.RandomFlip("horizontal"), *others] if flip else list(others)
 
 
 def transfer_model(
@@ -44,7 +43,8 @@ def transfer_model(
     for index, layer in enumerate(base.layers):
         layer.trainable = index >= first and not isinstance(layer, layers.BatchNormalization)
     x = inputs = layers.Input(base.inputs[0].shape[1:])
-    for layer in _augmentation(flip, zoom=0.3):
+    zoom = layers.RandomZoom((-0.38, 0.02), (-0.38, 0.02))
+    for layer in _augmentation(flip, zoom, layers.RandomRotation(0.05), layers.RandomContrast(0.2)):
         x = layer(x)
     x = base(x, training=False)
     for layer in head:
@@ -58,7 +58,7 @@ def cnn_model(size: int, task: Task, flip: bool) -> Model:
     momentum = min(0.9, math.exp(-5 * task.batch_size / len(task.epoch_rows)))
     chain: list[Layer | Symbol] = [
         layers.Input((size, size, 3)),
-        *_augmentation(flip, zoom=0.15),
+        *_augmentation(flip, layers.RandomZoom(0.1), layers.RandomTranslation(0.06, 0.06)),
         layers.Rescaling(1 / 255),
     ]
     for block in range(max(2, int(math.log2(size)) - 2)):

@@ -80,7 +80,7 @@ def evaluate(run: PathLike, split: str = "test", data: PathLike | None = None) -
     file = _put_on_record(folder, result)
     write_predictions(file.with_suffix(".csv"), [sample.name for sample in samples], evaluation)
     uses = {"test_evaluations": uses_of_test(folder.past_evaluations())}
-    own_test = {"test": evaluation.as_dict()} if (data, split) == (None, "test") else {}
+    own_test = {"test": evaluation.as_dict()} if set(digests) == known["test"] else {}
     write_json(folder.metrics, read_json(folder.metrics) | uses | own_test)
     render_report(folder, record)
     return result | uses | {"predictions": str(file.with_suffix(".csv"))}

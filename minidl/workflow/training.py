@@ -75,6 +75,7 @@ def train(
             "Give the same data, or start again with --overwrite."
         )
     if not state:
+        _earlier_state(run, data, False, overwrite)  # another run may have begun here meanwhile
         state = {"settings": asdict(settings), "fingerprint": fingerprint}
         state |= _choices(audit, settings, intent)
         _keep_plan(run, plan_file, data, audit)
