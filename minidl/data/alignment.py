@@ -22,6 +22,8 @@ def thumbnails(images: np.ndarray) -> np.ndarray:
     """uint8 images (N, height, width, 3), shrunk to (N, SIDE, SIDE, 3)."""
     from PIL import Image
 
+    if images.shape[1:3] == (SIDE, SIDE):
+        return images
     small = np.empty((len(images), SIDE, SIDE, 3), np.uint8)
     for row, image in enumerate(images):
         small[row] = np.asarray(

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minidl.data.copies import find_copies, shared_copies
 from minidl.data.image_set import ImageSet
 from minidl.data.images import height_and_width, image_shape, read_picture
 from minidl.data.loading import empty_images, for_each_file, keep_rows, unreadable_remarks
+from minidl.data.related import Related
 from minidl.data.splits import (
     SPLITS,
     complete_splits,
@@ -75,9 +77,12 @@ def cut_crops(
             f"No readable frame of {export} has a box of class {ball_class!r}. "
             + " ".join(["Name another class with --ball-class NAME.", *remarks[:3]])
         )
-    splits = _frame_splits(scenes, group_by, seed)
+    paths = [scene.frame.path for scene in scenes]
+    related = find_copies(paths, np.zeros(len(paths), int))
+    splits = _frame_splits(scenes, related, group_by, seed)
+    remarks += shared_copies(paths, related, splits)
     if not group_by:
-        remarks += shared_sources([scene.frame.path for scene in scenes], splits)
+        remarks += shared_sources(paths, splits)
     for number, split in enumerate(SPLITS):
         members = [scene for scene, name in zip(scenes, splits, strict=True) if name == split]
         balls = sum(len(scene.balls) for scene in members)
@@ -125,9 +130,12 @@ def _scenes(export: Export, ball_labels: list[int]) -> tuple[list[_Scene], list[
     return scenes, export.remarks + unreadable_remarks(unreadable)
 
 
-def _frame_splits(scenes: list[_Scene], group_by: str | None, seed: int) -> np.ndarray:
+def _frame_splits(
+    scenes: list[_Scene], related: Related, group_by: str | None, seed: int
+) -> np.ndarray:
     inner = [scene.frame.inner for scene in scenes]
-    groups = group_names(inner, group_by) if group_by else list(map(original_name, inner))
+    sessions = group_names(inner, group_by) if group_by else list(map(original_name, inner))
+    groups = related.groups(np.zeros(len(scenes), int), sessions).tolist()
     given = None if group_by else np.array([scene.frame.split for scene in scenes])
     if given is not None and "validation" in given:
         return given

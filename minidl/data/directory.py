@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from minidl import seeding
+from minidl.data.copies import find_copies, shared_copies
 from minidl.data.dataset import Dataset
 from minidl.data.folders import ImageFolder, image_files, scan_folder
 from minidl.data.images import Size, check_choice
 from minidl.data.loading import read_images, report_unreadable
-from minidl.data.splits import original_name
 from minidl.files import PathLike
 from minidl.terminal import note, say
 
@@ -79,10 +78,15 @@ def image_dataset_from_directory(
         loaded = read_images([found.paths[i] for i in chosen], image_size, **preprocessing)
         report_unreadable(loaded.unreadable)
         kept = chosen[loaded.kept]
+        if validation_split and not len(chosen):
+            raise ValueError(
+                f"validation_split={validation_split} of the {len(mixed)} files in {directory} "
+                f"leaves none for {part}. Add images, or change the share."
+            )
         if not len(kept):
             raise ValueError(f"{directory} has no readable images for {part or 'a dataset'}.")
         if names and isinstance(labels, str):
-            _check_counts(found, kept, part, named=class_names is not None)
+            _check_counts(found, chosen, kept, part, named=class_names is not None)
         dataset = Dataset(
             loaded.images,
             found.labels[kept] if label_mode else None,
@@ -147,6 +151,7 @@ def _splits(
                 f"{found.root} is already split into {', '.join(sorted(set(found.splits)))}. Give "
                 'one of those folders, or subset="both" without validation_split.'
             )
+        _report_copies(found, found.splits)
         return found.splits
     if bool(fraction) != bool(subset) or not 0 <= (fraction or 0) < 1:
         raise ValueError(
@@ -155,29 +160,48 @@ def _splits(
         )
     splits = np.full(len(mixed), "train", "U10")
     if fraction:
-        # Roboflow's augmented copies of one photo go to one side; any other file is on its own.
-        photos: dict[Path | str, list[int]] = {}
-        for index in mixed:
-            path = found.paths[index]
-            name = original_name(path)
-            photos.setdefault(path if name == path.stem else path.with_name(name), []).append(index)
-        wanted = int(fraction * len(mixed))
-        while wanted > 0:
-            copies = photos.popitem()[1]
-            splits[copies] = "validation"
-            wanted -= len(copies)
+        splits[_held_out(found, mixed, int(fraction * len(mixed)))] = "validation"
+        _report_copies(found, splits)
     return splits
 
 
-def _check_counts(found: ImageFolder, kept: np.ndarray, subset: str | None, named: bool) -> None:
+def _held_out(found: ImageFolder, mixed: np.ndarray, wanted: int) -> list[int]:
+    """About `wanted` files from the end of `mixed`, each with all its copies."""
+    groups = find_copies(found.paths, found.labels).groups(found.labels)
+    # A class that is mostly one picture can only be on both sides if its copies are divided.
+    divided = np.bincount(groups)[groups] > np.bincount(found.labels)[found.labels] / 2
+    groups[divided] = len(groups) + np.flatnonzero(divided)
+    sets: dict[int, list[int]] = {}
+    for index in mixed.tolist():
+        sets.setdefault(groups[index], []).append(index)
+    chosen: list[int] = []
+    for copies in reversed(sets.values()):
+        if len(copies) < 2 * (wanted - len(chosen)):  # it brings the count nearer to the wish
+            chosen += copies
+    return chosen or (min(sets.values(), key=len) if wanted else [])
+
+
+def _report_copies(found: ImageFolder, splits: np.ndarray) -> None:
+    for remark in shared_copies(found.paths, find_copies(found.paths, found.labels), splits):
+        note(remark)
+
+
+def _check_counts(
+    found: ImageFolder, chosen: np.ndarray, kept: np.ndarray, subset: str | None, named: bool
+) -> None:
     """Refuse a class that cannot be learned; mention one that may be absent on purpose."""
     names = found.class_names
+    total, given, readable = (
+        np.bincount(found.labels[rows], minlength=len(names)) for rows in (..., chosen, kept)
+    )
     if len(names) == 1 and not named:
         note(f"{found.root} has the single class {names[0]!r}; training needs two or more.")
-    for label in np.setdiff1d(np.arange(len(names)), found.labels[kept]):
+    for label in np.flatnonzero(readable == 0):
         lack = f"Class {names[label]!r} has no readable images in {found.root}"
-        if total := np.count_nonzero(found.labels == label):
-            lack += f" for {subset or 'this dataset'}, out of its {total} file(s)"
+        if total[label] and not given[label]:
+            lack = f"Class {names[label]!r} has {total[label]} file(s), and none is for {subset}"
+        elif total[label] > given[label]:
+            lack += f" for {subset}"
         if subset == "training" or not (subset or named):
             raise ValueError(f"{lack}. Add images, remove its folder, or pass class_names.")
         note(f"{lack}.")

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from minidl.data.copies import find_copies, shared_copies
 from minidl.data.dataset import Dataset
 from minidl.data.folders import scan_folder
 from minidl.data.images import Size
 from minidl.data.loading import for_each_file, read_images, unreadable_remarks
-from minidl.data.splits import SPLITS, complete_splits, original_name, shared_sources
+from minidl.data.splits import SPLITS, complete_splits, shared_sources
 from minidl.files import PathLike, writable_folder
 
 _MANIFEST = ".minidl-files.json"
@@ -49,11 +50,11 @@ class ImageSet:
         loaded = read_images(folder.paths, size)
         folder = folder.subset(loaded.kept)
         remarks = folder.remarks + unreadable_remarks(loaded.unreadable)
-        groups = folder.groups(group_by) if group_by else list(map(original_name, folder.paths))
-        if not group_by:  # classes often number their files alike: cats/1.jpg, dogs/1.jpg
-            groups = [f"{label}/{name}" for label, name in zip(folder.labels, groups, strict=True)]
+        related = find_copies(folder.paths, folder.labels)
+        groups = related.groups(folder.labels, folder.groups(group_by) if group_by else None)
         given = None if group_by else folder.splits
-        splits = complete_splits(given, folder.labels, groups, seed, folder.class_names)
+        splits = complete_splits(given, folder.labels, groups.tolist(), seed, folder.class_names)
+        remarks += shared_copies(folder.paths, related, splits)
         if not group_by:
             remarks += shared_sources(folder.paths, splits)
         names = [path.stem for path in folder.paths]

@@ -111,6 +111,12 @@ def image_shape(path: PathLike) -> tuple[int, int]:
         return image.size if _orientation(image) >= 5 else (image.height, image.width)
 
 
+def shorter_side(path: PathLike) -> int:
+    """The smaller of a file's height and width, from its header alone."""
+    with _opened(path) as image:
+        return min(image.size)
+
+
 def height_and_width(size: Size) -> tuple[int, int]:
     """Check a size, given as one number for a square or as (height, width)."""
     pair = (size, size) if isinstance(size, int | np.integer) else tuple(size)
@@ -160,7 +166,7 @@ def _opened(path: PathLike) -> Iterator["Image"]:
             reason = f"it is past the limit of {MAX_PIXELS:,} pixels; save a smaller copy"
             raise UnreadableImage(path, reason) from None
         except ImportError:
-            reason = 'HEIC photos need the heic extra: pip install "minidl[heic]"'
+            reason = 'HEIC photos need the heic extra: in minidl\'s clone, pip install ".[heic]"'
             raise UnreadableImage(path, reason) from None
         except MemoryError:
             raise

@@ -139,10 +139,12 @@ def nearest(vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     for start in range(0, len(x), step):
         block = x[start : start + step] @ x.T
         np.fill_diagonal(block[:, start:], -2)
-        best = np.argpartition(block, -count, axis=1)[:, -count:]
-        best = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1)), 1)
-        neighbours[start : start + step] = best
-        similarities[start : start + step] = np.take_along_axis(block, best, 1)
+        rows = np.arange(len(block))
+        for rank in range(count):  # for so few, quicker than a partial sort
+            best = block.argmax(axis=1)
+            neighbours[start + rows, rank] = best
+            similarities[start + rows, rank] = block[rows, best]
+            block[rows, best] = -2
     return neighbours, similarities
 
 

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minidl.data import ImageFolder, image_shape, read_images, scan_folder, stratified_split
+from minidl.data.copies import named_sources
 from minidl.data.loading import for_each_file
 from minidl.data.related import Link, Related, find_related
 from minidl.data.shortcuts import Measures, Shortcut, find_shortcuts, measure_images
-from minidl.data.splits import SPLITS, original_name, shared_sources
+from minidl.data.splits import SPLITS, shared_sources
 from minidl.data.yolo import find_yaml
 from minidl.files import PathLike
 from minidl.terminal import note
@@ -204,10 +205,7 @@ def check(
     else:
         features = extract_features(base, images)
 
-    sources = [
-        (label, original_name(path)) if original_name(path) != path.stem else path
-        for path, label in zip(folder.paths, folder.labels.tolist(), strict=True)
-    ]
+    sources = named_sources(folder.paths, folder.labels.tolist())
     descriptors = None if features is None else features.descriptors
     related = find_related(images, folder.labels, shapes, sources, descriptors)
     measures = measure_images(images, shapes)

@@ -70,7 +70,7 @@ def test_the_validation_files_are_those_that_keras_picks(photos):
 
 def test_roboflow_copies_stay_on_one_side(tmp_path):
     for number in range(60):
-        save(tmp_path / "ab"[number % 2] / f"p{number % 20}_jpg.rf.{number}.png")
+        save(tmp_path / "ab"[number % 2] / f"p{number % 20}_jpg.rf.{number}.png", (number, 0, 0))
     parts = load(tmp_path, validation_split=0.25, subset="both")
     train, valid = ({Path(path).name.split("_")[0] for path in d.file_paths} for d in parts)
     assert (len(train), len(valid), train & valid) == (15, 5, set())

@@ -1,0 +1,103 @@
+"""Copies under unrelated names stay on one side, whichever reader makes the split."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from minidl.data import ImageSet
+from minidl.data.crops import cut_crops
+from minidl.utils import image_dataset_from_directory
+from tests.data.samples import class_folders, export, save
+from tests.workflow.photos import photo, write_classes
+
+
+def add_copies(paths):
+    """Beside `7.png`: `7a.png`, its bytes; `7b.jpg`, re-encoded; `7c`, mirrored; `7d`, turned."""
+    for path in list(paths):
+        shutil.copy(path, path.with_stem(f"{path.stem}a"))
+        with Image.open(path) as image:
+            image.save(path.with_name(f"{path.stem}b.jpg"), quality=80)
+            ImageOps.mirror(image).save(path.with_stem(f"{path.stem}c"))
+            image.rotate(90, expand=True).save(path.with_stem(f"{path.stem}d"))
+
+
+@pytest.fixture(scope="module")
+def copied(tmp_path_factory):
+    root = write_classes(tmp_path_factory.mktemp("copied"), {"x": 8, "y": 8})
+    add_copies(root.glob("*/*"))
+    return root
+
+
+@pytest.mark.parametrize("seed", [None, 1, 2])
+def test_validation_split_keeps_copies_together_at_any_size(copied, seed):
+    options = {"validation_split": 0.25, "seed": seed}
+    parts = [
+        image_dataset_from_directory(copied, subset=subset, image_size=size, **options)
+        for subset, size in (("training", 8), ("validation", 16))
+    ]
+    train, valid = ({path[:-4].rstrip("abcd") for path in part.file_paths} for part in parts)
+    assert (len(train), len(valid), train & valid) == (12, 4, set())
+
+
+def test_an_image_set_keeps_copies_together(copied):
+    found = ImageSet.from_folder(copied, 8)
+    originals = [name.rstrip("abcd") for name in found.names]
+    assert len(set(zip(found.labels, originals, found.splits, strict=True))) == 16
+    assert not found.remarks
+
+
+def test_the_cropper_keeps_copies_of_a_frame_together(tmp_path):
+    export(tmp_path, {"train": 0})
+    rng, images = np.random.default_rng(0), tmp_path / "train/images"
+    for number in range(10):
+        photo(rng).save(images / f"{number}.png")
+    add_copies(images.iterdir())
+    for path in images.iterdir():
+        (tmp_path / f"train/labels/{path.stem}.txt").write_bytes(b"1 0.2 0.2 0.05 0.05")
+    found = cut_crops(tmp_path, size=8, training_views=1)
+    assert (
+        len({(name[0], split) for name, split in zip(found.names, found.splits, strict=True)}) == 10
+    )
+
+
+def test_copies_across_given_splits_are_reported(tmp_path, capsys):
+    photos, frames = tmp_path / "photos", export(tmp_path / "frames")
+    for seed, split in enumerate(("train", "val")):
+        write_classes(photos / split, {"x": 3, "y": 3}, seed)
+    image_dataset_from_directory(photos, subset="both")
+    assert not capsys.readouterr().err
+    shutil.copy(photos / "train/x/0.png", photos / "val/x/1.png")
+    shutil.copy(frames / "train/images/video0_0.png", frames / "valid/images/video1_101.png")
+    image_dataset_from_directory(photos, subset="both")
+    for said in (
+        [capsys.readouterr().err],
+        ImageSet.from_folder(photos, 8).remarks,
+        cut_crops(frames).remarks,
+    ):
+        assert any(remark.startswith("1 pair(s) of copies") for remark in said)
+
+
+def test_a_class_of_one_picture_is_divided_with_a_remark(tmp_path, capsys):
+    for number in range(20):
+        save(tmp_path / "ab"[number % 2] / f"{number}.png", (number % 2, 0, 0))
+    train, valid = image_dataset_from_directory(tmp_path, validation_split=0.2, subset="both")
+    assert (len(train.file_paths), len(valid.file_paths)) == (16, 4)
+    assert "copies or near-copies are in different splits" in capsys.readouterr().err
+
+
+def test_unreadable_files_are_no_copies_and_a_small_share_is_explained(tmp_path, capsys):
+    class_folders(tmp_path, {"a": 4, "b": 4})
+    with pytest.raises(ValueError, match="of the 8 files .* leaves none for validation"):
+        image_dataset_from_directory(tmp_path, validation_split=0.1, subset="both")
+    valid = image_dataset_from_directory(tmp_path, validation_split=0.15, subset="validation")
+    absent = "ab".replace(Path(valid.file_paths[0]).parent.name, "")
+    assert (
+        capsys.readouterr().err == f"Class {absent!r} has 4 file(s), and none is for validation.\n"
+    )
+    for number in range(12):
+        (tmp_path / f"a/empty{number}.jpg").touch()
+    image_dataset_from_directory(tmp_path, validation_split=0.5, subset="both")
+    assert "copies" not in capsys.readouterr().err.replace(str(tmp_path), "")
