@@ -80,7 +80,7 @@ def main(arguments: Sequence[str]) -> int:
     if any(plan.epochs for plan in plans.values()):
         packages += ["keras", "tensorflow"]
         if not (find_spec("keras") and find_spec("tensorflow")):
-            raise ImportError('The comparison needs Keras: pip install "minidl[keras]".')
+            raise ImportError('The comparison needs Keras: in the clone, pip install ".[keras]".')
     report.claim(options.out)
     data = {
         name: studies.load(options.data, plan, options.ball_class) for name, plan in plans.items()

@@ -30,7 +30,9 @@ def export(model: Any, path: PathLike, format: str | None = None) -> None:
     _check_free(target, folder, beside)
     extra, modules = ("onnx", ["tf2onnx"]) if format == "onnx" else ("keras", [])
     if not all(map(importlib.util.find_spec, ["keras", "tensorflow", *modules])):
-        raise ImportError(f'Exporting to {format} needs an extra: pip install "minidl[{extra}]"')
+        raise ImportError(
+            f'Exporting to {format} needs an extra: in minidl\'s clone, pip install ".[{extra}]"'
+        )
 
     config = Writer(model, for_export=True).config()
     with tempfile.TemporaryDirectory(prefix=".export.", dir=writable_folder(target.parent)) as temp:

@@ -111,7 +111,7 @@ def test_heic_needs_its_extra(tmp_path, monkeypatch):
     pillow_heif.from_pillow(smooth(32, 48)).save(tmp_path / "a.heic", quality=95)
     assert gap(read_image(tmp_path / "a.heic"), smooth(32, 48)) < 4
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(UnreadableImage, match=r"a\.heic.*minidl\[heic\]"):
+    with pytest.raises(UnreadableImage, match=r"a\.heic.*\.\[heic\]"):
         read_image(tmp_path / "a.heic")
 
 

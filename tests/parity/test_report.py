@@ -102,5 +102,5 @@ def test_only_an_earlier_report_is_replaced(quick_report, tmp_path):
 
 def test_without_keras_the_message_names_the_extra(monkeypatch, tmp_path):
     monkeypatch.setattr("parity.__main__.find_spec", lambda name: None)
-    with pytest.raises(ImportError, match=r"minidl\[keras\]"):
+    with pytest.raises(ImportError, match=r"\.\[keras\]"):
         main(["ball", "--out", str(tmp_path)])
