@@ -64,13 +64,15 @@ def training_and_validation(
     names = getattr(source, "class_names", None)
     if not names or set(names) <= set(model.class_names or ()):
         names = model.class_names  # which keeps its numbering for classes that it knows
+    _check_class_sizes(model, source, names)
     source = checked(model, renumbered(source, names))
     if validation is not None:
         validation = checked(model, renumbered(validation, names))
     elif split:
         source, validation = _split(model, source, split)
     model.class_names = names and list(names)
-    model.preprocessing = dict(getattr(source, "preprocessing", None) or model.preprocessing)
+    if getattr(source, "paths", None):  # only a dataset of files knows how its images were read
+        model.preprocessing = dict(getattr(source, "preprocessing", {}))
     return source, validation
 
 
@@ -125,10 +127,30 @@ def _class_count(model: Model) -> int:
     return max(model.outputs[0].shape[-1] or 0, 2)
 
 
-def _refuse_too_many_classes(model: Model, source: Any) -> None:
-    names, shape = getattr(source, "class_names", None) or [], model.outputs[0].shape
+def _classes_to_learn(model: Model, source: Any) -> list[str]:
+    """A dataset's class names, unless a map or the loss may put its labels to another use."""
     mapped = getattr(source, "batch_maps", ()) or getattr(source, "sample_maps", ())
-    if isinstance(model.loss, Crossentropy) and len(names) > _class_count(model) and not mapped:
+    classifies = isinstance(model.loss, Crossentropy) and not mapped
+    return (classifies and getattr(source, "class_names", None)) or []
+
+
+def _check_class_sizes(model: Model, source: Any, known: list[str] | None) -> None:
+    """Refuse a single class, and mention any that has hardly an image."""
+    names = _classes_to_learn(model, source)
+    if len(names) == 1 == len(known or ()):
+        raise ValueError(
+            f"The training data has the single class {names[0]!r}, and a classifier needs two or "
+            "more. Give the folder that holds a folder for each class."
+        )
+    if names and getattr(source, "labels", None) is not None:
+        for name, count in zip(names, np.bincount(source.labels), strict=False):
+            if 0 < count <= 2:
+                terminal.note(f"Class {name!r} has only {count} training image(s); add more.")
+
+
+def _refuse_too_many_classes(model: Model, source: Any) -> None:
+    names, shape = _classes_to_learn(model, source), model.outputs[0].shape
+    if len(names) > _class_count(model):
         raise ValueError(
             f"The data has {len(names)} classes ({', '.join(names)}), but the model has "
             f'{shape[-1]} output(s). End it in Dense({len(names)}, activation="softmax").'

@@ -1,6 +1,7 @@
 """The Keras-shaped front: `Model`, `Sequential` and `load_model`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 from minidl import intake, losses, optimizers, saving, seeding, terminal, training
@@ -28,6 +29,7 @@ class Model(Graph):
         super().__init__(**options)
         self.class_names: list[str] | None = None
         self.preprocessing: dict[str, Any] = {}  # arguments of `read_image`
+        self.takes_scaled_pixels = False  # whether training scaled them before the model saw them
         self.seed: int = seeding.new_seed()
         self.steps_trained = self.epochs_trained = 0  # these two number the draws and the shuffles
         self.last_step: tuple[list[Array], list[Array]] = [], []  # the weights before and after it
@@ -97,6 +99,10 @@ class Model(Graph):
         """Train on arrays or a dataset, from `initial_epoch` up to `epochs`."""
         refuse_unsupported("fit", options)
         self._require_loss()
+        if not all(isinstance(n, Integral) and int(n) >= 0 for n in (epochs, initial_epoch)):
+            raise ValueError(
+                f"epochs and initial_epoch count from 0; got {epochs!r} and {initial_epoch!r}."
+            )
         listeners = [callbacks] if isinstance(callbacks, Callback) else list(callbacks or ())
         if not all(isinstance(one, Callback) for one in listeners):
             raise ValueError(f"callbacks must be a list of Callback objects; got {callbacks!r}.")
@@ -177,12 +183,12 @@ class Model(Graph):
 
     def predict_on_batch(self, x: Any) -> Any:
         """The outputs for one batch, with the least delay."""
-        if not self.built:
-            return self.predict(x, verbose=0)
         return one_or_list(self._compute(x if len(self.inputs) > 1 else [x], training=False))
 
     def _compute(self, arrays: list[Array], training: bool) -> list[Array]:
-        inputs = as_batch(self.inputs, one_or_list(arrays), None, None).inputs
+        if not self.built:
+            intake.one_batch(self, one_or_list(arrays), None)  # which gives the model its shapes
+        inputs = as_batch(self.inputs, one_or_list(arrays)).inputs
         prepared = self.current_engine().prepare([one.shape for one in inputs], training)
         prepared.check(inputs)
         values, _ = prepared.run(inputs)

@@ -73,3 +73,10 @@ def refuse_scaled_pixels(x: Array, layer: Expecting) -> None:
             f"The pixels run from {x.min():.3g} to {x.max():.3g}, but {layer!r} in the model "
             "expects 0-255. Pass 0-255 images: do not divide by 255."
         )
+
+
+def look_scaled(x: Array) -> bool:
+    """Whether `x` is images that were scaled down or standardised, rather than in 0–255."""
+    if x.ndim != 4 or x.dtype.kind != "f" or x[0].max() > 8:  # the first image usually settles it
+        return False
+    return bool(x.max() <= 8 and (x % 1).any())

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minidl import divergence, seeding
+from minidl import divergence, pixels, seeding
 from minidl.callbacks import Callback
 from minidl.feeding import Batch, Feed, class_weights
 from minidl.intake import labelled
@@ -42,6 +42,7 @@ class Trainer:
         prepared = self.engine.prepare(shapes, training=True, loss=model.loss, learning=True)
         if not self.scores.count:
             prepared.check(inputs)
+            model.takes_scaled_pixels = pixels.look_scaled(inputs[0])
         if self.class_weight:
             sample_weights = class_weights(labels, self.class_weight)
 

@@ -32,6 +32,7 @@ def describe(model: Any) -> dict[str, Any]:
         "minidl_version": __version__,
         **interface(model),
         **{name: int(getattr(model, name)) for name in _COUNTS},
+        "takes_scaled_pixels": model.takes_scaled_pixels,
         "engine": model.engine,
         "without_weight_decay": spared,
         "layers": [_record(layer) for layer in _layers(model)],
@@ -68,6 +69,7 @@ def restore(model: Any, state: dict[str, Any]) -> None:
     names = state["class_names"]
     model.class_names = names if names is None else [_a(str, name) for name in _a(list, names)]
     model.preprocessing = _a(dict, state["preprocessing"])
+    model.takes_scaled_pixels = _a(bool, state.get("takes_scaled_pixels", False))
     model.engine = one_of("engine", state["engine"], *ENGINES)
     for name in _COUNTS:
         setattr(model, name, _count(state[name]))

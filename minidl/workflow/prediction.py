@@ -72,6 +72,13 @@ def read_and_predict(model: Model, paths: Sequence[Path]) -> Iterator[np.ndarray
 
 def _reading(model: Model) -> tuple[tuple[int, int], dict[str, str]]:
     """The size and the other arguments of `read_image` that the model was trained with."""
+    if model.takes_scaled_pixels:
+        raise ValueError(
+            "This model was trained on pixels that were scaled outside it, so it would misread "
+            "files, whose pixels run from 0 to 255. Put the scaling in front of it, as in "
+            "Sequential([Input(shape), Rescaling(1 / 255), model]), give that its class_names, "
+            "and save it."
+        )
     modes = {channels: mode for mode, channels in CHANNELS.items()}
     shapes = [[symbol.shape for symbol in end] for end in (model.inputs, model.outputs)]
     match shapes:
@@ -91,6 +98,11 @@ def _probabilities(model: Model, images: np.ndarray) -> np.ndarray:
     if not np.isfinite(outputs).all():
         raise ValueError("The model's outputs are not finite, so its weights are damaged.")
     activation, _ = ending(model.lower([model.inputs[0].shape], training=False))
-    if activation not in ("sigmoid", "softmax"):
+    if activation is None and not getattr(model.loss, "from_logits", False):
+        # The activation, if there is one, lies behind pooling or reshaping.
+        are_logits = outputs.min() < 0 or outputs.max() > 1
+    else:
+        are_logits = activation not in ("sigmoid", "softmax")
+    if are_logits:
         outputs = expit(outputs) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
     return class_scores(outputs)
