@@ -56,7 +56,9 @@ class Feed:
         return self._endless
 
     def _pass(self, epoch: int | None) -> Iterator[Any]:
-        return iter(self.source.batches(epoch) if hasattr(self.source, "batches") else self.source)
+        if hasattr(self.source, "batches"):
+            return iter(self.source.batches(epoch))
+        return itertools.islice(self.source, self._length)  # Keras's sequences end only by `len`
 
 
 def _unaugmented(items: Iterator[Any]) -> Iterator[Any]:

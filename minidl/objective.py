@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def ending(program: Program) -> tuple[str | None, Symbol]:
         if step.output is output and isinstance(step.layer, Dense):
             return "linear", output
         if step.output is output and type(step.layer) in (Activation, Softmax):
-            return vars(step.layer).get("activation", "softmax"), step.inputs[0]
+            return cast(Activation | Softmax, step.layer).activation, step.inputs[0]
     return None, output
 
 
@@ -35,10 +35,8 @@ class Objective:
         self.source = self.output
         self._forward: Callable[[Array, Array], tuple[Array, Backward]] = loss.forward
         activation, logits = ending(program)
-        if self.output.shape[-1] == 1 and "softmax" in (
-            activation,
-            getattr(loss, "activation", ""),
-        ):
+        categorical = "softmax" in (activation, getattr(loss, "activation", None))
+        if categorical and self.output.shape[-1] == 1:
             raise ValueError(
                 "A softmax or categorical loss over one unit always gives 1, so nothing can be "
                 'learnt. For two classes use Dense(1, activation="sigmoid") with '

@@ -62,7 +62,10 @@ class Optimizer(Configurable):
             self.state[weight] = [
                 np.zeros(weight.shape, weight.value.dtype) for _ in range(self.slot_count)
             ]
-        return self.state[weight]
+        slots = self.state[weight]
+        if slots and slots[0].dtype != weight.value.dtype:  # `astype` has converted the model
+            slots[:] = [slot.astype(weight.value.dtype) for slot in slots]
+        return slots
 
     def step(self, weights: Sequence[Weight], kernel: Callable[..., Array] | None = None) -> None:
         """Clip, decay and update each weight by its `grad`, then clear that for the next step.
@@ -75,8 +78,10 @@ class Optimizer(Configurable):
             w = weight.value
             if self.weight_decay and self._decays(weight):
                 w = w - w * float(self.learning_rate * self.weight_decay)
-            weight.value = (kernel or self.update)(w, weight.grad, *self.slots(weight))
-            if kernel is None:
+            if kernel:
+                weight.value = kernel(w, weight.grad, *self.slots(weight))
+            else:  # a copy, since `w -= ...` would spoil the weights that `fit` may go back to
+                weight.value = self.update(w.copy(), weight.grad, *self.slots(weight))
                 weight.grad.fill(0)
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Weight]]) -> None:

@@ -259,3 +259,43 @@ def test_prediction_never_augments(engine):
     assert_array_equal(augmented(x), plain.predict(x))
     assert augmented.evaluate(x, y, verbose=0) == plain.evaluate(x, y, verbose=0)
     assert augmented.train_on_batch(x, y)[0] != pytest.approx(plain.train_on_batch(x, y)[0])
+
+
+def test_training_goes_on_after_a_change_of_dtype(engine):
+    model, (x, y) = mlp(engine).astype("float64"), blobs()
+    before = model.fit(x, y, verbose=0).history["loss"][0]
+    assert model.astype("float32").fit(x, y, verbose=0).history["loss"][0] < before
+    assert {slot.dtype.name for slots in model.optimizer.state.values() for slot in slots} == {
+        "float32"
+    }
+
+
+def test_an_optimizer_that_writes_in_place_cannot_spoil_the_last_good_weights():
+    class InPlace(minidl.optimizers.Optimizer):
+        def update(self, w, g):
+            w -= self.learning_rate * g
+            return w
+
+    model, (x, _) = mlp(units=4, activation=None, loss="mse", optimizer=InPlace(1e3)), blobs(32)
+    with pytest.raises(FloatingPointError):
+        model.fit(x, x, epochs=50, verbose=0)
+    assert np.isfinite(model.evaluate(x, x, verbose=0))
+
+
+def test_a_sequence_of_batches_ends_at_its_length():
+    class Batches:
+        def __len__(self):
+            return 3
+
+        def __getitem__(self, index):
+            return tuple(part[32 * index : 32 * index + 32] for part in blobs())
+
+    model = mlp()
+    model.fit(Batches(), epochs=2, verbose=0)
+    assert model.steps_trained == 6
+
+
+@pytest.mark.parametrize("epochs", [-1, 2.0, "3"])
+def test_epochs_are_counted_in_whole_numbers(epochs):
+    with pytest.raises(ValueError, match="epochs and initial_epoch"):
+        mlp().fit(*blobs(), epochs=epochs)
