@@ -1,7 +1,6 @@
 """Decoding many files at once, on all cores, into one uint8 array in memory or on disk."""
 
 import math
-import os
 import shutil
 import sys
 import tempfile
@@ -12,6 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from minidl.cores import cores
 from minidl.data.images import (
     CHANNELS,
     Size,
@@ -84,10 +84,9 @@ def for_each_file(
             except OSError as error:
                 reasons[index] = error.strerror or str(error)
 
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    step = min(32, len(paths) // (16 * cores) + 1)
+    step = min(32, len(paths) // (16 * cores()) + 1)
     chunks = [range(len(paths))[start : start + step] for start in range(0, len(paths), step)]
-    pool = ThreadPoolExecutor(cores)
+    pool = ThreadPoolExecutor(cores())
     try:
         list(_with_progress(pool.map(run, chunks), len(chunks), title))
     finally:

@@ -16,12 +16,12 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 
+from minidl.cores import cores
 from minidl.files import writable_folder
 from minidl.terminal import note, say
 from minidl.workflow.exits import clear_errors
 from parity import machine
 from parity.bench import report
-from parity.bench.conditions import cores
 from parity.bench.measuring import Bench
 from parity.bench.model_rows import model_rows
 from parity.bench.row import SIDES, Row

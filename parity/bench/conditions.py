@@ -21,11 +21,6 @@ _THREAD_COUNTS = (
 )
 
 
-def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def use_cores(count: int) -> None:
     """Keep this process and its children to `count` cores, where the system allows that."""
     if sys.platform == "linux":
