@@ -67,9 +67,9 @@ def shared_sources(paths: Sequence[PurePath], splits: Iterable[str]) -> list[str
     """A remark if the file names suggest that one video is in several splits; else none."""
     sources = list(map(source_name, paths))
     seen = Counter(source for source, _ in set(zip(sources, splits, strict=True)))
-    # A folder's name (cat/cat_12.jpg) or a bare number (cat/12.jpg) names no video.
+    # A folder's name (cat/cat_12.jpg), or a name with no frame number (cat/12.jpg), is no video's.
     harmless = {path.parent.name.lower() for path in paths}
-    harmless |= {path.stem for path in paths if path.stem.isdigit()}
+    harmless |= {name.lower() for name in {path.stem for path in paths}.intersection(sources)}
     shared = sorted(name for name in seen if seen[name] > 1 and name.lower() not in harmless)
     if not shared:
         return []

@@ -90,7 +90,7 @@ def test_a_class_of_one_picture_is_divided_with_a_remark(tmp_path, capsys):
 
 def test_unreadable_files_are_no_copies_and_a_small_share_is_explained(tmp_path, capsys):
     class_folders(tmp_path, {"a": 4, "b": 4})
-    with pytest.raises(ValueError, match="of the 8 files .* leaves none for validation"):
+    with pytest.raises(ValueError, match=r"of the 8 files .* leaves none for validation"):
         image_dataset_from_directory(tmp_path, validation_split=0.1, subset="both")
     valid = image_dataset_from_directory(tmp_path, validation_split=0.15, subset="validation")
     absent = "ab".replace(Path(valid.file_paths[0]).parent.name, "")
