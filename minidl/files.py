@@ -1,13 +1,18 @@
 """Writing files so that a crash, a kill or a full disk leaves the previous version whole."""
 
+import glob
 import os
 import secrets
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+
+_STARTED = time.time()
 
 
 @contextmanager
@@ -15,7 +20,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` only if the block succeeds."""
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.stem}.{secrets.token_hex(4)}.partial{target.suffix}")
+    partial = stand_in(target)
     try:
         yield partial
         with partial.open("rb+") as written:
@@ -23,6 +28,19 @@ def replacing(path: PathLike) -> Iterator[Path]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def stand_in(target: Path) -> Path:
+    """A new hidden name beside `target`. What a killed process left under such a name goes first.
+
+    That frees its room for this write. A newer one may belong to a process that is still writing.
+    """
+    start, end = f".{target.stem}.", f".partial{target.suffix}"
+    for left in target.parent.glob(glob.escape(start) + "[0-9a-f]" * 8 + glob.escape(end)):
+        with suppress(OSError):
+            if left.stat().st_mtime < _STARTED:
+                (shutil.rmtree if left.is_dir() else os.remove)(left)
+    return target.with_name(start + secrets.token_hex(4) + end)
 
 
 def writable_folder(path: PathLike) -> Path:

@@ -1,7 +1,6 @@
 """Labelled images in memory, and the way from class folders to them and back."""
 
 import json
-import secrets
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from minidl.data.folders import scan_folder
 from minidl.data.images import Size
 from minidl.data.loading import for_each_file, read_images, unreadable_remarks
 from minidl.data.splits import SPLITS, complete_splits, shared_sources
-from minidl.files import PathLike, writable_folder
+from minidl.files import PathLike, stand_in, writable_folder
 
 _MANIFEST = ".minidl-files.json"
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
@@ -85,7 +84,8 @@ class ImageSet:
 
         target = Path(folder).resolve()
         check_replaceable(target)
-        fresh = writable_folder(target.parent) / f".{target.name}.{secrets.token_hex(4)}"
+        writable_folder(target.parent)
+        fresh, stale = stand_in(target), stand_in(target)
         files = [
             Path(split, self.class_names[label], f"{name}.png")
             for split, label, name in zip(self.splits, self.labels, self.names, strict=True)
@@ -95,7 +95,6 @@ class ImageSet:
             with (fresh / files[index]).open("xb") as file:
                 Image.fromarray(self.images[index]).save(file, "PNG", compress_level=1)
 
-        stale = fresh.with_name(f"{fresh.name}.stale")
         try:
             for parent in {file.parent for file in files}:
                 (fresh / parent).mkdir(parents=True)

@@ -43,7 +43,7 @@ def train(folder):
         minidl.utils.set_random_seed(1)
         model = models.transfer(minidl)
         optimizer = minidl.optimizers.Adam(0.02)
-        model.compile(optimizer, "sparse_categorical_crossentropy", engine="numpy")
+        model.compile(optimizer, "sparse_categorical_crossentropy")
     model.fit(
         *models.data(model, 16),
         batch_size=4,
@@ -73,11 +73,13 @@ def run(folder, kill_after=None):
 def survive(kills, root):
     """Kill runs `kills` times in all, and compare each finished one with an unbroken run."""
     rng, seen, unbroken = random.Random(0), Counter(), root / "unbroken"
+    run(root / "compiling")
     _, seconds = run(unbroken)
     while seen["kills"] < kills:
         folder = root / str(seen["runs"])
         while run(folder, rng.uniform(0, seconds / 2) if seen["kills"] < kills else None)[0]:
             seen["kills"] += 1
+            seen["kills that left a partial file"] += any(folder.glob(".*.partial.*"))
             for path in folder.glob("[!.]*.keras"):
                 minidl.models.load_model(path)
         for name in ("last.keras", "best.keras", "final.keras"):
@@ -85,7 +87,7 @@ def survive(kills, root):
             models.assert_same_weights(*pair)
         assert (folder / "log.csv").read_bytes() == (unbroken / "log.csv").read_bytes()
         seen["runs"] += 1
-        seen["kills while a file was being written"] += len(list(folder.glob(".*.partial.*")))
+        assert not list(folder.glob(".*"))
     return seen
 
 

@@ -5,6 +5,7 @@ import os
 import pytest
 
 import minidl
+from minidl import files
 from tests.saving import interrupted, models
 
 
@@ -42,3 +43,16 @@ def test_ctrl_c_during_a_save_leaves_the_earlier_file(path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         models.chain(minidl).save(path)
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_a_save_removes_what_a_kill_left_and_nothing_else(tmp_path):
+    path = tmp_path / "model [1].keras"
+    stale = files.stand_in(path)
+    others = [files.stand_in(tmp_path / "model 1.keras"), tmp_path / ".model [1].my.partial.keras"]
+    for left in (stale, *others):
+        left.touch()
+        os.utime(left, (1e9, 1e9))
+    with files.replacing(path) as in_progress:
+        in_progress.touch()
+        models.chain(minidl).save(path)
+        assert set(tmp_path.iterdir()) == {path, in_progress, *others}
