@@ -167,6 +167,8 @@ class Layer(Configurable):
     def shape_after(self, shapes: list[Shape]) -> Any:
         """Build on first use, and give the output shape; a refusal names the layer and shapes."""
         given = one_or_list(shapes)
+        if any(len(shape) > 64 or any(n and abs(n) >= 2**63 for n in shape) for shape in shapes):
+            raise ValueError(f"{self!r} is given a shape with more axes or entries than any array.")
         try:
             self.build(given)
             self.built = True

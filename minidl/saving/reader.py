@@ -15,6 +15,7 @@ from minidl.saving.writer import BUILT_IN, Entry, is_input
 
 MAX_NESTING = 20  # of models within models
 MAX_CALLS = 10_000  # of layers, counting a nested model's each time that it is called
+_ENTRIES_A_CALL = 100  # so many entries in a layer's config count as one more call
 
 # Keras records a + b and a * b as operations, which here are the layers of the same names.
 _KNOWN = BUILT_IN | {
@@ -72,6 +73,8 @@ class Reader:
             raise ValueError(f"{entry['class_name']!r:.80} stands where a named layer should.")
         if make:  # the setter would overwrite the flags of the layers inside
             layer._trainable = bool(entry["config"].get("trainable", True))
+        else:  # a layer may go through its lists of numbers at every call
+            self._sizes[layer] = 1 + str(entry["config"]).count(",") // _ENTRIES_A_CALL
         self._depth -= 1
         if key is not None:
             self._shared[key] = layer
@@ -82,7 +85,10 @@ class Reader:
         size = sum(self._sizes.get(layer, 1) for layer in called)
         self._work += size  # each level of nesting checks the shapes beneath it again
         if size > MAX_CALLS or self._work > MAX_CALLS * (MAX_NESTING + 1):
-            raise ValueError(f"it calls more than {MAX_CALLS:,} layers, which is the limit.")
+            raise ValueError(
+                f"it calls more than {MAX_CALLS:,} layers, which is the limit; each "
+                f"{_ENTRIES_A_CALL} entries in a layer's options count as one more."
+            )
         return max(size, 1)
 
     def _chain(self, entry: Entry) -> Layer:

@@ -121,6 +121,25 @@ def test_a_few_models_cannot_stand_for_a_million_layers(path):
     assert_refused(write_members(path, contents), "more than 10,000 layers")
 
 
+@pytest.mark.parametrize(
+    ("shape", "scale", "message"),
+    [
+        ([20_000], [1] * 20_000, "entries in a layer's options"),
+        ([10**18] * 20_000, 1, "more axes or entries"),
+        ([10**4000] * 3, 1, "more axes or entries"),
+    ],
+    ids=["a long list", "many axes", "long axes"],
+)
+def test_a_small_config_cannot_ask_for_much_work(shape, scale, message, path):
+    start = minidl.Input((4,))
+    minidl.Model(start, minidl.layers.Rescaling(2)(start)).save(path)
+    contents = members(path)
+    first, second = contents["config.json"]["config"]["layers"]
+    first["config"]["batch_shape"], second["config"]["scale"] = [None, *shape], scale
+    second["inbound_nodes"] *= 100
+    assert_refused(write_members(path, contents), message)
+
+
 def test_a_loop(path):
     models.siamese(minidl).save(path)
     contents = members(path)
