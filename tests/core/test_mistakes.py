@@ -144,6 +144,15 @@ def test_a_class_that_training_lacks_is_refused():
         model.evaluate(other)
 
 
+def test_a_single_class_is_refused_and_a_class_of_two_images_is_named(capsys):
+    model, only = mlp(), dataset(np.zeros_like(Y), ["b"])
+    refused(model, "single class 'b'", only)
+    model.fit(dataset(np.r_[2, 2, Y[2:] % 2], ["a", "b", "c"]), verbose=0)
+    assert "Class 'c' has only 2 training image(s)" in capsys.readouterr().err
+    model.fit(only, verbose=0)  # more of one class that the model knows is a choice
+    assert model.class_names == ["a", "b", "c"]
+
+
 def test_a_split_whose_sides_share_files_is_refused():
     files = dataset(Y, None, [f"{n}.jpg" for n in range(96)])
     refused(mlp(), "32 of the 64 .* same seed", files.take(2), validation_data=files.skip(1))
