@@ -122,10 +122,8 @@ def _scenes(export: Export, ball_labels: list[int]) -> tuple[list[_Scene], list[
     for index, (height, width) in shapes.items():
         frame = export.frames[index]
         rows = np.reshape(frame.boxes, (-1, 5))
-        boxes, is_ball = (
-            rows[:, 1:] * (width, height, width, height),
-            np.isin(rows[:, 0], ball_labels),
-        )
+        boxes = rows[:, 1:] * (width, height, width, height)
+        is_ball = np.isin(rows[:, 0], ball_labels)
         scenes.append(_Scene(frame, np.array([width, height]), boxes[is_ball], boxes[~is_ball]))
     return scenes, export.remarks + unreadable_remarks(unreadable)
 

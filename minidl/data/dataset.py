@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from minidl import seeding
+from minidl.arguments import positive
 from minidl.tensor import Tensor
 
 AUTOTUNE = -1
@@ -164,10 +165,9 @@ class Dataset:
             raise ValueError(
                 f"This dataset already has batches of {self.batch_size}. Call .unbatch() first."
             )
-        if not isinstance(batch_size, int | np.integer) or batch_size < 1:
-            raise ValueError(f"batch_size must be a whole number from 1 up, not {batch_size!r}.")
+        batch_size = positive("batch_size", batch_size)
         spare = len(self.rows) % batch_size if drop_remainder else 0
-        return replace(self, rows=self.rows[: len(self.rows) - spare], batch_size=int(batch_size))
+        return replace(self, rows=self.rows[: len(self.rows) - spare], batch_size=batch_size)
 
     def unbatch(self) -> "Dataset":
         """Yield single samples. A function that was mapped over batches now sees batches of one."""

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from minidl import seeding
+from minidl.arguments import one_of
 from minidl.data.copies import find_copies, shared_copies
 from minidl.data.dataset import Dataset
 from minidl.data.folders import ImageFolder, image_files, scan_folder
-from minidl.data.images import Size, check_choice
+from minidl.data.images import Size
 from minidl.data.loading import read_images, report_unreadable
 from minidl.files import PathLike
 from minidl.terminal import note, say
@@ -44,10 +45,10 @@ def image_dataset_from_directory(
     left out. `validation_split` depends on `seed` alone, so two calls that differ in `shuffle`,
     or that give no seed, still do not overlap. Without it, `subset` picks from split folders.
     """
-    check_choice("label_mode", label_mode, ("int", "categorical", "binary", None))
-    check_choice("subset", subset, (*_SUBSETS, "both", None))
-    check_choice("data_format", data_format, ("channels_last", None))
-    check_choice("format", format, ("tf",))
+    one_of("label_mode", label_mode, "int", "categorical", "binary", None)
+    one_of("subset", subset, *_SUBSETS, "both", None)
+    one_of("data_format", data_format, "channels_last", None)
+    one_of("format", format, "tf")
     preprocessing = _preprocessing(
         color_mode, interpolation.lower(), crop_to_aspect_ratio, pad_to_aspect_ratio
     )
@@ -120,7 +121,7 @@ def _listing(
     from minidl.data.zips import as_folder
 
     if isinstance(labels, str):
-        check_choice("labels", labels, ("inferred", None))
+        one_of("labels", labels, "inferred", None)
         return scan_folder(directory, class_names, follow_links=follow_links, strict=False)
     if class_names is not None:
         raise ValueError(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
+from minidl.arguments import one_of
 from minidl.files import PathLike
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ _FILTERS = {  # Keras's name: Pillow's
     "area": "BOX",
     "lanczos3": "LANCZOS",
 }
-_ASPECTS = ("stretch", "crop", "pad")
 # Left to itself Pillow tries every format that it knows, and runs Ghostscript for one of them.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis", b"ftypmif1")
@@ -82,9 +82,9 @@ def read_picture(
     """`read_image`, as a Pillow image."""
     from PIL import Image
 
-    check_choice("color_mode", color_mode, list(_MODES))
-    check_choice("interpolation", interpolation, list(_FILTERS))
-    check_choice("aspect", aspect, _ASPECTS)
+    one_of("color_mode", color_mode, *_MODES)
+    one_of("interpolation", interpolation, *_FILTERS)
+    one_of("aspect", aspect, "stretch", "crop", "pad")
     target = None if size is None else height_and_width(size)[::-1]
     with _opened(path) as image:
         region = None
@@ -125,14 +125,6 @@ def height_and_width(size: Size) -> tuple[int, int]:
     if int(pair[0]) * int(pair[1]) > MAX_PIXELS:
         raise ValueError(f"The image size {size!r} is past the limit of {MAX_PIXELS:,} pixels.")
     return int(pair[0]), int(pair[1])
-
-
-def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
-    """Refuse a value of the argument `name` that is not among `choices`."""
-    if value not in choices:
-        raise ValueError(
-            f"{name}={value!r} is not supported. Use one of: {', '.join(map(repr, choices))}."
-        )
 
 
 @cache

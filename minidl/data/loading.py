@@ -11,15 +11,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from minidl.arguments import one_of
 from minidl.cores import cores
-from minidl.data.images import (
-    CHANNELS,
-    Size,
-    UnreadableImage,
-    check_choice,
-    height_and_width,
-    read_picture,
-)
+from minidl.data.images import CHANNELS, Size, UnreadableImage, height_and_width, read_picture
 from minidl.files import PathLike, writable_folder
 from minidl.terminal import console, note
 
@@ -44,7 +38,7 @@ def read_images(
 
     Unreadable files are left out and returned with their reasons, for `report_unreadable`.
     """
-    check_choice("color_mode", color_mode, list(CHANNELS))
+    one_of("color_mode", color_mode, *CHANNELS)
     images = empty_images((len(paths), *height_and_width(size), CHANNELS[color_mode]))
 
     def read(index: int) -> None:

@@ -43,10 +43,8 @@ def load(
     with _opening(path):
         if (ours := archive.read_json(path, archive.STATE)) is not None:
             state.check_version(ours)
-        config, arrays = (
-            archive.read_json(path, archive.CONFIG),
-            archive.read(path, archive.WEIGHTS),
-        )
+        config = archive.read_json(path, archive.CONFIG)
+        arrays = archive.read(path, archive.WEIGHTS)
         if config is None or arrays is None:
             raise ValueError(f"a model file holds {archive.CONFIG} and {archive.WEIGHTS}.")
         metadata = archive.read_json(path, archive.METADATA) or {}
