@@ -1,11 +1,11 @@
 """Train a small convolutional network to tell whether a crop of a football pitch holds a ball."""
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 
 import minidl
+from lessons.options import count, lesson_parser
 from minidl import layers
 from minidl.data import ImageSet
 from minidl.data.crops import cut_crops
@@ -25,8 +25,8 @@ SIZE = 64
 def build_model(filters: list[int], dropout: float) -> minidl.Sequential:
     """Each block looks for patterns in 3x3 patches, then halves the picture: 64 → 31 → 14 → 6."""
     model = minidl.Sequential([minidl.Input((SIZE, SIZE, 3)), layers.Rescaling(1 / 255)])
-    for count in filters:
-        model.add(layers.Conv2D(count, 3, activation="relu"))
+    for number in filters:
+        model.add(layers.Conv2D(number, 3, activation="relu"))
         model.add(layers.MaxPooling2D())
     model.add(layers.Flatten())  # (batch, 6, 6, 64) → (batch, 2304)
     model.add(layers.Dense(64, activation="relu"))
@@ -107,12 +107,10 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m lessons.ball_cnn", description=__doc__)
+    parser = lesson_parser("ball_cnn", __doc__)
     add = parser.add_argument
     add("--data", help="a YOLO export (folder, zip or data.yaml), or folders ball/ and no_ball/")
-    add("--out", type=Path, default="runs/ball_cnn", help="replaces this lesson's last results")
-    add("--epochs", type=int, default=15, help="passes over the training crops (default: 15)")
-    add("--seed", type=int, default=0, help="fixes the crops, the weights and the shuffling")
+    add("--epochs", type=count, default=15, help="passes over the training crops (default: 15)")
     add("--dropout", type=float, default=0.0, help="share of dense units to drop, such as 0.5")
     add("--filters", nargs="+", default=["16,32,64"], help="for each block (default: 16 32 64)")
     add("--ball-class", default="ball", metavar="NAME", help="the export's name for the ball")
@@ -121,10 +119,8 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     filters = " ".join(options.filters).replace(",", " ").split()
     if not 1 <= len(filters) <= 4 or not all(word.isdecimal() and int(word) for word in filters):
         parser.error(f"--filters takes 1 to 4 counts, such as 16 32 64, not {' '.join(filters)}")
-    if options.epochs < 1 or not 0 <= options.seed < 2**32 or not 0 <= options.dropout < 1:
-        parser.error(
-            "--epochs must be 1 or more, --seed 0 or more, and --dropout from 0 to below 1"
-        )
+    if not 0 <= options.dropout < 1:
+        parser.error(f"--dropout must be from 0 to below 1, not {options.dropout}")
     if options.data is None and (options.group_by or options.ball_class != "ball"):
         parser.error("--group-by and --ball-class describe your own data: give --data too")
     options.filters = [int(word) for word in filters]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lessons.options import lesson_parser
 from minidl.data import ImageSet, stratified_split
 from minidl.data.crops import cut_crops
 from minidl.data.yolo import find_yaml
@@ -125,16 +126,12 @@ def load_images(options: argparse.Namespace) -> ImageSet:
 
 @clear_errors()
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser("python -m lessons.prototype_baseline", description=__doc__)
+    parser = lesson_parser("prototype_baseline", __doc__)
     add = parser.add_argument
     add("--data", help="a folder or zip with a folder for each class, or a YOLO export")
-    add("--out", type=Path, default="runs/prototype_baseline", help="folder for the pictures")
-    add("--seed", type=int, default=0, help="fixes the split")
     add("--ball-class", default="ball", metavar="NAME", help="an export's name for the ball")
     add("--group-by", metavar="PATTERN", help='split afresh: "prefix", "folder" or a regex')
     options = parser.parse_args(arguments)
-    if options.seed < 0:
-        parser.error(f"--seed must be 0 or more, not {options.seed}")
     if options.data is None and (options.group_by or options.ball_class != "ball"):
         parser.error("--group-by and --ball-class describe your own data: give --data too")
 

@@ -1,11 +1,11 @@
 """Which cricket shot is this? Teach a network that has seen ImageNet five new classes."""
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 
 import minidl
+from lessons.options import count, lesson_parser
 from minidl import callbacks, layers
 from minidl.applications import EfficientNetB0
 from minidl.data import ImageSet
@@ -136,20 +136,16 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m lessons.shot_classifier", description=__doc__)
+    parser = lesson_parser("shot_classifier", __doc__)
     add = parser.add_argument
     add("--data", metavar="FOLDER", help="a folder or zip with one folder of photos for each class")
-    add("--out", type=Path, default="runs/shot_classifier", help="replaces its last results")
-    add("--epochs", type=int, default=30, help="the most for phase 1 (default: 30)")
-    add("--fine-tune-epochs", type=int, default=20, help="the most for phase 2 (default: 20)")
+    add("--epochs", type=count, default=30, help="the most for phase 1 (default: 30)")
+    add("--fine-tune-epochs", type=count, default=20, help="the most for phase 2 (default: 20)")
     add("--size", type=int, help="of the square images (default: 224, or 128 if synthetic)")
-    add("--seed", type=int, default=0, help="fixes the split, the head and the augmentation")
     add("--no-shot", action="store_true", help="add a sixth synthetic class: nobody playing")
     add("--group-by", metavar="PATTERN", help='keep together: "prefix", "folder" or a regex')
     add("--weights", default="imagenet", metavar="FILE", help="a local model.safetensors")
     options = parser.parse_args(arguments)
-    if min(options.epochs, options.fine_tune_epochs) < 1 or not 0 <= options.seed < 2**32:
-        parser.error("--epochs and --fine-tune-epochs must be 1 or more, and --seed 0 or more")
     if options.size is not None and not 32 <= options.size <= 1024:
         parser.error(f"--size must be from 32 to 1024, not {options.size}")
     if options.data and options.no_shot:
