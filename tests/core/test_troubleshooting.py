@@ -10,7 +10,8 @@ ROOT = Path(__file__).resolve().parents[2]
 def test_each_quoted_message_is_in_the_source():
     texts = "\n".join(
         node.value
-        for path in (ROOT / "minidl").rglob("*.py")
+        for package in ("minidl", "lessons", "parity")
+        for path in (ROOT / package).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     )
