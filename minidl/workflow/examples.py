@@ -109,13 +109,14 @@ def _held_out_scores(x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> n
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits
 
+    x = x * 0.1**0.5  # as a tenfold L2 penalty, whose option scikit-learn has renamed
     classes = labels.max() + 1
     scores = np.full((len(x), classes), 1 / classes)
     folds = np.unique(groups, return_inverse=True)[1] % 4
     for fold in np.unique(folds):
         held = folds == fold
         if len(np.unique(labels[~held])) == classes:  # a class unseen would be doubted unfairly
-            regression = LogisticRegression(C=0.1, class_weight="balanced", tol=1e-3, max_iter=50)
+            regression = LogisticRegression(class_weight="balanced", tol=1e-3, max_iter=50)
             # Its OpenMP threads and those of BLAS would only wait for each other.
             quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
             with quiet, threadpool_limits(1):
