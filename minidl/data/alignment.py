@@ -48,7 +48,7 @@ def detail_agreement(a: np.ndarray, b: np.ndarray) -> float | None:
 
     None if most patches are flat.
     """
-    from scipy.ndimage import gaussian_filter
+    from scipy.ndimage import gaussian_filter, morphological_gradient
 
     (sharp_a, soft_a, blurred_a), (sharp_b, soft_b, blurred_b) = (
         [gaussian_filter(grey, sigma) for sigma in (0.7, 1.5, 3)] for grey in (a, b)
@@ -56,12 +56,14 @@ def detail_agreement(a: np.ndarray, b: np.ndarray) -> float | None:
     points, poses, disc, turned_discs = _geometry()
     fits = _unit(blurred_b.ravel()[turned_discs]) @ _unit(blurred_a.ravel()[disc])
     detail_a = _patches(_inner(sharp_a - soft_a))
+    # A patch that is partly of one exact colour holds a drawn edge, which any like shape matches.
+    grainy = _patches(_inner(morphological_gradient(a, 3) > 0.5)).mean(axis=1) > 0.9
     best = None
     for pose in poses[np.argsort(-fits)[:3]]:
         pose = _refined(pose, blurred_a, blurred_b)
         pose = _refined(pose, sharp_a - blurred_a, sharp_b - blurred_b)
         detail_b = _patches(_sample(sharp_b - soft_b, pose @ points))
-        busy = np.minimum(detail_a.std(axis=1), detail_b.std(axis=1)) > _FLAT
+        busy = grainy & (np.minimum(detail_a.std(axis=1), detail_b.std(axis=1)) > _FLAT)
         if busy.mean() >= 0.5:
             correlations = (_unit(detail_a[busy]) * _unit(detail_b[busy])).sum(axis=1)
             best = max(best or 0.0, float(np.quantile(correlations, 0.2)))

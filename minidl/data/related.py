@@ -41,7 +41,7 @@ class Related:
         """A number for each image, such that related images, and those of a session, share one.
 
         Frames of one long video chain into a group that no split could divide. So near-duplicates
-        join only up to a third of their class, and look-alikes up to a sixth.
+        join only up to a third of their class, and look-alikes, being unproven, up to much less.
         """
         from scipy.cluster.hierarchy import DisjointSet
 
@@ -49,8 +49,9 @@ class Related:
         for first, second in _equal_keys(sessions or ()):
             sets.merge(first, second)
         for first, second, kind in self.copies + self.look_alikes:
-            share = {"near-duplicate": 1 / 3, "look-alike": 1 / 6}.get(kind, np.inf)
-            room = share * class_sizes[labels[[first, second]]].max()
+            size = class_sizes[labels[[first, second]]].max()
+            limits = {"near-duplicate": size / 3, "look-alike": min(size / 6, max(8, size / 16))}
+            room = limits.get(kind, np.inf)
             if sets.subset_size(first) + sets.subset_size(second) <= room:
                 sets.merge(first, second)
         return _numbered([sets[row] for row in range(len(labels))])

@@ -7,7 +7,7 @@ import numpy as np
 
 # The balanced accuracy from which one threshold gives labels away. Among many classes, some differ
 # in brightness or detail by their nature, so there it takes more.
-_GIVES_AWAY_TWO, _GIVES_AWAY_MANY = 0.85, 0.9
+_GIVES_AWAY = {2: 0.85, 10: 0.95}  # by the number of classes
 _BY_LUCK = 0.01  # how often unrelated labels may be reported, over all the thresholds tried
 
 Measures = dict[tuple[str, str], np.ndarray]  # (property, how it is measured): a value an image
@@ -76,7 +76,7 @@ def _shortcuts(
 ) -> Iterator[Shortcut]:
     """Rank the classes by their median, and try each cut of that ranking into low and high."""
     ranked = sorted(np.unique(labels), key=lambda label: np.median(values[labels == label]))
-    enough = _GIVES_AWAY_TWO if len(ranked) == 2 else _GIVES_AWAY_MANY
+    enough = np.interp(len(ranked), list(_GIVES_AWAY), list(_GIVES_AWAY.values()))
     for cut in range(1, len(ranked)):
         low = np.isin(labels, ranked[:cut])
         score, luck = separation(values[low], values[~low])

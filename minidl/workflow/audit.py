@@ -125,8 +125,9 @@ class Audit:
         look_alikes = self.pairs(self.related.look_alikes, splits)
         crossing = [pair for pair in look_alikes if pair["different_splits"]]
         remarks = list(self.folder.remarks)
-        if splits is not None and splits is self.folder.splits:
-            remarks += shared_sources(self.folder.paths, splits)
+        if (given := self.folder.splits) is not None and splits is not None:
+            kept = (splits == given)[given != "train"].all()  # validation may be cut from train
+            remarks += shared_sources(self.folder.paths, given) if kept else []
         if crossing:
             remarks.append(
                 f"{len(crossing)} pair(s) in different splits look alike without being proven "
@@ -205,7 +206,9 @@ def check(
     else:
         features = extract_features(base, images)
 
-    sources = named_sources(folder.paths, folder.labels.tolist())
+    # A number after Roboflow's suffix marks the crops of one frame, which are no copies.
+    named = zip(folder.paths, named_sources(folder.paths, folder.labels.tolist()), strict=True)
+    sources = [path if "_" in path.stem.rpartition(".rf.")[2] else key for path, key in named]
     descriptors = None if features is None else features.descriptors
     related = find_related(images, folder.labels, shapes, sources, descriptors)
     measures = measure_images(images, shapes)

@@ -52,7 +52,7 @@ def read_curves(history: History, chance: float = 0.5) -> Reading:
             "images, or something besides the subject gives the label away. Try the model on "
             "images from another day or place before trusting it.",
         )
-    turned = val_loss[-1] > 1.15 * val_loss[lowest] + 0.02 and loss[-1] < loss[lowest]
+    turned = val_loss[-1] > 1.12 * val_loss[lowest] + 0.015 and loss[-1] < loss[lowest]
     if train - valid > 0.1 or (turned and train > valid and lowest < len(val_loss) - 2):
         evidence = (
             f"Validation loss was lowest in epoch {lowest + 1} ({val_loss[lowest]:.3f}) and has "

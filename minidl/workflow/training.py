@@ -1,6 +1,7 @@
 """`minidl train`: check, split, baseline, train, and report on validation."""
 
 import hashlib
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from minidl.data import read_images, report_unreadable, stratified_split
+from minidl.data.copies import named_sources
 from minidl.data.splits import complete_splits
 from minidl.files import PathLike, writable_folder
 from minidl.model import Model, load_model
@@ -131,7 +133,9 @@ def _earlier_state(run: RunFolder, data: Path, resume: bool, overwrite: bool) ->
 def _choices(audit: Audit, settings: Settings, plan: Plan) -> dict[str, Any]:
     """The split and the baseline, which a resumed run must not choose again."""
     folder, seed = audit.folder, settings.seed
-    sessions = folder.groups(settings.group_by) if settings.group_by else None
+    sessions: Sequence[Hashable] = named_sources(folder.paths, folder.labels.tolist())
+    if settings.group_by:
+        sessions = folder.groups(settings.group_by)
     groups = audit.related.groups(folder.labels, sessions).tolist()
     given = folder.splits is not None and not (settings.resplit or settings.group_by)
     if given:

@@ -44,6 +44,8 @@ def test_planted_copies_a_conflict_and_a_leak_are_found(minidl, tmp_path):
     ImageEnhance.Brightness(turned).enhance(0.8).save(valid / "b/turned.png")
     (train / "b/2.png").rename(train / "b/x_jpg.rf.01.png")
     (train / "b/3.png").rename(train / "b/x_jpg.rf.02.png")
+    for crop in (4, 5):  # different parts of one frame
+        (train / f"b/{crop}.png").rename(train / f"b/frame_jpg.rf.01_{crop}.png")
 
     found = minidl("check", data, "--pixels-only", "--json").json
     assert kinds(found) == {"duplicates", "conflicts", "leakage"}
@@ -100,6 +102,8 @@ def test_plain_pictures_are_not_copies_of_each_other():
         ImageDraw.Draw(disc).circle((32, 32), radius, "red")
         discs.append(disc)
     assert related(discs).copies == []
+    small = thumbnails(np.array(discs))
+    assert not any(map(same_picture, small, small[1:]))
 
 
 def test_a_variant_is_proven_by_its_pixels():

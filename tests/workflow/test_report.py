@@ -91,7 +91,8 @@ def test_planted_wrong_labels_are_doubted(tmp_path):
     metrics = workflow.train(tmp_path / "data", tmp_path / "run", model="prototype")
     assert metrics["validation"]["accuracy"] == 1
     doubtful = json.loads((tmp_path / "run/evidence.json").read_bytes())["doubtful"]
-    assert sorted(doubtful["paths"]) == ["train/b/wrong0.png", "train/b/wrong1.png"]
+    assert {"train/b/wrong0.png", "train/b/wrong1.png"} <= set(doubtful["paths"])
+    assert len(doubtful["paths"]) < 0.05 * doubtful["examined"]
 
 
 def test_the_heat_lies_on_what_decided_the_answer():

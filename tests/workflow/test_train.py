@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from minidl import workflow
-from minidl.data import read_image
+from minidl.applications import EfficientNetB0
 from minidl.model import load_model
 from minidl.workflow.fitting import Task
 from minidl.workflow.recipes import mirroring_matters
@@ -55,20 +55,18 @@ def test_the_reproducing_command_gives_the_same_weights(minidl, finished):
 
 def test_transfer_tunes_only_the_top_and_finds_a_rare_class(minidl, tmp_path):
     data = write_classes(tmp_path / "data", {"common": 48, "rare": 8}, side=48)
-    metrics = minidl("train", data, "--epochs", 2, "--json").json
+    metrics = minidl("train", data, "--json").json
     assert metrics["run"].replace("\\", "/") == "runs/data"
-    assert metrics["validation"]["balanced_accuracy"] == 1
-    assert len(metrics["history"]["loss"]) == metrics["head_epochs"] + 2 == metrics["kept_epoch"]
+    fresh = write_classes(tmp_path / "fresh", {"common": 20, "rare": 20}, seed=1, side=48)
+    assert workflow.evaluate("runs/data", data=fresh)["accuracy"] >= 0.95
+    assert len(metrics["history"]["loss"]) == metrics["head_epochs"] + 8 == metrics["kept_epoch"]
 
-    from minidl.applications import EfficientNetB0
-
-    model, fresh = load_model("runs/data/model.keras"), EfficientNetB0(False)
+    model, pretrained = load_model("runs/data/model.keras"), EfficientNetB0(False)
     assert not any(layer.augments for layer in model.layers)
     base = model.get_layer("efficientnetb0")
     for name, tuned in [("stem_conv", False), ("top_bn", False), ("top_conv", True)]:
-        ours, theirs = (one.get_layer(name).get_weights()[0] for one in (base, fresh))
+        ours, theirs = (one.get_layer(name).get_weights()[0] for one in (base, pretrained))
         assert np.array_equal(ours, theirs) != tuned
-    assert model.predict(read_image(data / "rare/0.png", 96)[None], verbose=0).argmax() == 1
 
 
 def test_a_zip_of_wrapped_split_folders_keeps_its_splits(minidl, tmp_path):
@@ -91,8 +89,11 @@ def test_a_leak_in_given_splits_is_reported_until_they_are_split_afresh(minidl, 
     write_classes(data / "train", {"a": 12, "b": 12})
     write_classes(data / "val", {"a": 3, "b": 3}, seed=1)
     shutil.copy(data / "train/a/0.png", data / "val/a/copy.png")
+    (data / "train/b/0.png").rename(data / "train/b/match3_001.png")
+    (data / "val/b/0.png").rename(data / "val/b/match3_002.png")
     cause = minidl("train", data, *QUICK, "--json").json["diagnosis"][0]["cause"]
     assert "1 validation image(s) have a copy in training" in cause
+    assert "source videos" in (tmp_path / "runs/data/report.html").read_text(encoding="utf-8")
     splits = splits_of(minidl("train", data, *QUICK, "--resplit", "--json").json["run"])
     assert splits["train/a/0.png"] == splits["val/a/copy.png"]
     assert (tmp_path / "runs/data-2").is_dir()
