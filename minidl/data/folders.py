@@ -138,8 +138,11 @@ def _is_image(name: str) -> bool:
 
 
 def _text(name: str) -> str:
-    """One spelling for each name: macOS stores é as e and an accent, others as one letter."""
-    return unicodedata.normalize("NFC", name)
+    """One spelling for each name: macOS stores é as e and an accent, others as one letter.
+
+    A byte that is not UTF-8, as old Windows zips leave, becomes an escape that any file can hold.
+    """
+    return unicodedata.normalize("NFC", name.encode("utf-8", "backslashreplace").decode())
 
 
 def _loose_images(folder: Path) -> list[Path]:

@@ -1,4 +1,5 @@
 import shutil
+import sys
 import zipfile
 
 import numpy as np
@@ -161,3 +162,12 @@ def test_synthetic_sets_follow_their_seed():
     first, same, other = (synthetic.batters((1,), 32, seed, no_shot=True) for seed in (1, 1, 2))
     assert first.class_names[-1] == "no_shot" and first.images.shape == (6, 32, 32, 3)
     assert np.array_equal(first.images, same.images) and (first.images != other.images).any()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_class_name_that_is_not_utf_8_becomes_text(tmp_path):
+    class_folders(tmp_path, {"cafe": 1, "tea": 1})
+    (tmp_path / "cafe").rename(tmp_path / "caf\udce9")
+    found = scan_folder(tmp_path)
+    assert found.class_names == ["caf\\udce9", "tea"]
+    assert all(path.is_file() for path in found.paths)
