@@ -35,6 +35,7 @@ class Dataset:
     preprocessing: dict[str, str] = field(default_factory=dict)  # arguments of `read_image`
     sample_maps: tuple[Callable[..., Any], ...] = ()
     batch_maps: tuple[Callable[..., Any], ...] = ()
+    drop_remainder: bool = False
 
     @classmethod
     def from_tensor_slices(cls, tensors: Any) -> "Dataset":
@@ -50,10 +51,14 @@ class Dataset:
     @property
     def file_paths(self) -> list[str] | None:
         """The file of each sample, in the order of iteration."""
-        return None if self.paths is None else [self.paths[row] for row in self.rows]
+        return None if self.paths is None else [self.paths[row] for row in self._iterated_rows()]
+
+    def _iterated_rows(self) -> np.ndarray:
+        return self.rows[: self._samples_in(len(self))]
 
     def __len__(self) -> int:
-        return -(-len(self.rows) // (self.batch_size or 1))
+        whole, spare = divmod(len(self.rows), self.batch_size or 1)
+        return whole + bool(spare and not self.drop_remainder)
 
     def __repr__(self) -> str:
         return (
@@ -160,23 +165,25 @@ class Dataset:
         return replace(self, rows=rows, seed=seed if reshuffle_each_iteration else self.seed)
 
     def batch(self, batch_size: int, drop_remainder: bool = False) -> "Dataset":
-        """Gather single samples into batches."""
+        """Gather single samples into batches. Each shuffled epoch drops another remainder."""
         if self.batch_size is not None:
             raise ValueError(
                 f"This dataset already has batches of {self.batch_size}. Call .unbatch() first."
             )
-        batch_size = positive("batch_size", batch_size)
-        spare = len(self.rows) % batch_size if drop_remainder else 0
-        return replace(self, rows=self.rows[: len(self.rows) - spare], batch_size=batch_size)
+        size = positive("batch_size", batch_size)
+        return replace(self, batch_size=size, drop_remainder=drop_remainder)
 
     def unbatch(self) -> "Dataset":
         """Yield single samples. A function that was mapped over batches now sees batches of one."""
         maps = itertools.chain(self.sample_maps, map(_on_one_sample, self.batch_maps))
-        return replace(self, batch_size=None, sample_maps=tuple(maps), batch_maps=())
+        rows = self._iterated_rows()
+        return replace(self, rows=rows, batch_size=None, sample_maps=tuple(maps), batch_maps=())
 
     def repeat(self, count: int | None = None) -> "Dataset":
         """The samples `count` times. With no count, itself: `fit` starts a new pass by itself."""
-        return self if count in (None, -1) else replace(self, rows=np.tile(self.rows, count or 0))
+        if count is None or count == -1:
+            return self
+        return replace(self, rows=np.tile(self._iterated_rows(), count))
 
     def cache(self) -> "Dataset":
         """The dataset itself: its images were decoded once, when it was made."""

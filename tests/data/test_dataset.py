@@ -203,3 +203,10 @@ def test_arrays_are_mapped_by_sample_and_by_batch():
         samples.batches(0)
     with pytest.raises(ValueError, match="one row for each"):
         Dataset.from_tensor_slices((x, np.arange(4)))
+
+
+def test_drop_remainder_leaves_no_sample_out_for_good():
+    dataset = Dataset.from_tensor_slices(np.arange(6)).shuffle(seed=0).batch(4, drop_remainder=True)
+    epochs = [np.concatenate(list(dataset.batches(epoch))) for epoch in range(8)]
+    assert {len(rows) for rows in epochs} == {4} and set(np.ravel(epochs)) == set(range(6))
+    assert (len(dataset), len(dataset.unbatch()), len(dataset.repeat(3))) == (1, 4, 3)
