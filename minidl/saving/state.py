@@ -35,6 +35,7 @@ def describe(model: Any) -> dict[str, Any]:
         "takes_scaled_pixels": model.takes_scaled_pixels,
         "engine": model.engine,
         "without_weight_decay": spared,
+        "untrained": [at for at, weight in enumerate(model.weights) if not weight.trainable],
         "layers": [_record(layer) for layer in _layers(model)],
     }
 
@@ -73,8 +74,10 @@ def restore(model: Any, state: dict[str, Any]) -> None:
     model.engine = one_of("engine", state["engine"], *ENGINES)
     for name in _COUNTS:
         setattr(model, name, _count(state[name]))
+    weights = model.weights
+    for at in state.get("untrained", ()):
+        weights[at].trainable = False
     if model.optimizer:
-        weights = model.weights
         model.optimizer.exclude_from_weight_decay(
             [weights[i] for i in state["without_weight_decay"]]
         )

@@ -240,3 +240,14 @@ def test_a_file_of_format_1_still_opens():
     assert (model.optimizer.iterations, model.steps_trained, model.epochs_trained) == (2, 2, 1)
     assert [node.training for node in model.calls[:2]] == [None, False]
     assert len(model.trainable_variables) == len(model.optimizer.state) == 8
+
+
+def test_a_single_frozen_weight_stays_frozen(tmp_path):
+    model = minidl.Sequential([minidl.Input((3,)), minidl.layers.Dense(2)])
+    model.layers[0].kernel.trainable = False
+    model.compile("adam", "mse", engine="numpy")
+    model.train_on_batch(np.ones((2, 3)), np.ones((2, 2)))
+    model.save(tmp_path / "model.keras")
+    copy = minidl.models.load_model(tmp_path / "model.keras")
+    assert [weight.name for weight in copy.trainable_variables] == ["bias"]
+    assert copy.optimizer.iterations == 1
