@@ -116,13 +116,14 @@ def _rows(title: str, theirs: Any, ours: Any, batches: Batches) -> Iterator[dict
 
 
 def _control(theirs: Any, ours: Any, x: Array) -> dict[str, Any]:
-    """What a real fault looks like: the model's error with its first kernel transposed."""
-    layer = next(one for one in leaves(ours) if isinstance(one, minidl.layers.Conv2D))
-    kernel, *others = layer.get_weights()
-    layer.set_weights([kernel.swapaxes(0, 1), *others])
-    error = relative_error(ours(x), theirs(x))
-    layer.set_weights([kernel, *others])
-    return {"layer": layer.name, "error": error}
+    """What a real fault looks like: the first convolution's error with its kernel transposed."""
+    pairs = zip(leaves(theirs), leaves(ours), strict=True)
+    their, our = next(pair for pair in pairs if isinstance(pair[1], minidl.layers.Conv2D))
+    kernel, *others = our.get_weights()
+    our.set_weights([kernel.swapaxes(0, 1), *others])
+    error = relative_error(our(x), their(x))
+    our.set_weights([kernel, *others])
+    return {"layer": our.name, "error": error}
 
 
 def _weight_gradient_errors(theirs: Any, ours: Any, x: Array, labels: Array) -> list[float]:
