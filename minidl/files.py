@@ -19,15 +19,20 @@ _STARTED = time.time()
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` only if the block succeeds."""
     target = Path(path).resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
     partial = stand_in(target)
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
         partial.replace(target)
+    except OSError as error:
+        raise OSError(
+            f"Cannot write {path}: {error.strerror or error}. Any earlier version is untouched."
+        ) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def stand_in(target: Path) -> Path:
@@ -36,8 +41,8 @@ def stand_in(target: Path) -> Path:
     That frees its room for this write. A newer one may belong to a process that is still writing.
     """
     start, end = f".{target.stem}.", f".partial{target.suffix}"
-    for left in target.parent.glob(glob.escape(start) + "[0-9a-f]" * 8 + glob.escape(end)):
-        with suppress(OSError):
+    with suppress(OSError):
+        for left in target.parent.glob(glob.escape(start) + "[0-9a-f]" * 8 + glob.escape(end)):
             if left.stat().st_mtime < _STARTED:
                 (shutil.rmtree if left.is_dir() else os.remove)(left)
     return target.with_name(start + secrets.token_hex(4) + end)

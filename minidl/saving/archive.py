@@ -3,8 +3,7 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,24 +17,11 @@ MAX_BYTES = {CONFIG: 16 * MB, METADATA: MB, STATE: 16 * MB, NOTES: 500 * MB, WEI
 MAX_RATIO = 20  # of unpacked to packed size, for members past 64 MB; weights hardly shrink
 
 
-@contextmanager
-def writing(path: PathLike) -> Iterator[Path]:
-    """As `replacing`, with an error that names `path` rather than its temporary stand-in."""
-    try:
-        with replacing(path) as partial:
-            yield partial
-    except OSError as error:
-        reason = (
-            f"Cannot write {path}: {error.strerror or error}. Any earlier version is untouched."
-        )
-        raise OSError(reason) from error
-
-
 def write(path: PathLike, members: Mapping[str, bytes | memoryview]) -> None:
     """Store `members` uncompressed, as Keras does."""
     for name, content in members.items():
         check_size(name, len(content))
-    with writing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, content in members.items():
             archive.writestr(name, content)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from minidl.arguments import one_of
-from minidl.files import PathLike, writable_folder
+from minidl.files import PathLike, replacing, writable_folder
 from minidl.saving import archive, state, weights
 from minidl.saving.writer import Writer
 
@@ -44,7 +44,7 @@ def export(model: Any, path: PathLike, format: str | None = None) -> None:
             shutil.copytree(made, target, copy_function=os.replace, dirs_exist_ok=True)
         else:
             made.replace(target)
-    with archive.writing(beside) as partial:
+    with replacing(beside) as partial:
         partial.write_text(json.dumps(state.interface(model), indent=2) + "\n", encoding="utf-8")
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from minidl.files import PathLike
+from minidl.files import PathLike, replacing
 from minidl.saving import archive, state, weights
 from minidl.saving.reader import Reader
 from minidl.saving.writer import Writer
@@ -73,7 +73,7 @@ def save_weights(model: Any, path: PathLike) -> None:
     _check_suffix(path, ".weights.h5")
     content = weights.write(model)
     archive.check_size(archive.WEIGHTS, len(content))
-    with archive.writing(path) as partial:
+    with replacing(path) as partial:
         partial.write_bytes(content)
 
 

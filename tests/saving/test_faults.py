@@ -1,5 +1,6 @@
 """A kill, Ctrl-C or a full disk never costs the last checkpoint."""
 
+import errno
 import os
 
 import pytest
@@ -56,3 +57,9 @@ def test_a_save_removes_what_a_kill_left_and_nothing_else(tmp_path):
         in_progress.touch()
         models.chain(minidl).save(path)
         assert set(tmp_path.iterdir()) == {path, in_progress, *others}
+
+
+def test_any_failed_write_names_the_file_and_not_its_stand_in(tmp_path):
+    message = r"Cannot write \S*report\.html: No space left"
+    with pytest.raises(OSError, match=message), files.replacing(tmp_path / "report.html"):
+        raise OSError(errno.ENOSPC, "No space left on device")
