@@ -60,6 +60,12 @@ def scan_folder(
     """
     from minidl.data.zips import as_folder
 
+    detection_data = (
+        f"{source} is a YOLO export, with boxes rather than class folders. "
+        "Cut it into class folders with minidl crops first."
+    )
+    if Path(source).suffix.lower() in (".yaml", ".yml"):
+        raise ValueError(detection_data)
     root = _unwrapped(as_folder(source), class_names or ())
     split_folders = _split_folders(root)
     holders = split_folders or {root: "train"}
@@ -72,6 +78,9 @@ def scan_folder(
             f"{source} has no class folders. Put the images of each class in a folder of its own, "
             "such as cats/ and dogs/."
         )
+    boxes = [folder for folder, _ in class_folders if folder.name == "labels"]
+    if class_names is None and "images" in found and boxes and not any(map(image_files, boxes)):
+        raise ValueError(detection_data)
     names = found if class_names is None else _chosen_names(class_names, found, source)
 
     label_of = {name: label for label, name in enumerate(names)}

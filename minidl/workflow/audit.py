@@ -13,7 +13,6 @@ from minidl.data.loading import for_each_file
 from minidl.data.related import Link, Related, find_related
 from minidl.data.shortcuts import Measures, Shortcut, find_shortcuts, measure_images
 from minidl.data.splits import SPLITS, shared_sources
-from minidl.data.yolo import find_yaml
 from minidl.files import PathLike
 from minidl.terminal import note
 from minidl.workflow.features import Features, base_size, extract_features, pretrained_base
@@ -160,7 +159,7 @@ def check(
     compared; so too if the download fails, unless the caller `needs_base`. `strict` refuses classes
     that are unfit to train on, which are otherwise a finding.
     """
-    folder = scan_classes(data, strict=strict)
+    folder = scan_folder(data, strict=strict)
     headers, unreadable = for_each_file(
         lambda row: (image_shape(folder.paths[row]), file_digest(folder.paths[row])),
         folder.paths,
@@ -231,19 +230,6 @@ def check(
         measures,
         shortcuts,
     )
-
-
-def scan_classes(data: PathLike, *, strict: bool) -> ImageFolder:
-    """`scan_folder`, which would take a YOLO export's `images` and `labels` for classes."""
-    if find_yaml(data) and (
-        Path(data).suffix.lower() in (".yaml", ".yml")
-        or {"images", "labels"} & set(scan_folder(data, strict=False).class_names)
-    ):
-        raise ValueError(
-            f"{data} is a YOLO export, with boxes rather than class folders. "
-            "Cut it into class folders with minidl crops first."
-        )
-    return scan_folder(data, strict=strict)
 
 
 def relative_names(folder: ImageFolder) -> list[str]:

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minidl.arguments import one_of
-from minidl.data import report_unreadable
+from minidl.data import report_unreadable, scan_folder
 from minidl.data.splits import SPLITS
 from minidl.files import PathLike, writable_folder
 from minidl.model import load_model
 from minidl.terminal import note
-from minidl.workflow.audit import file_digest, relative_names, scan_classes
+from minidl.workflow.audit import file_digest, relative_names
 from minidl.workflow.evaluation import Evaluation
 from minidl.workflow.pages import render_report, uses_of_test
 from minidl.workflow.plan import read_plan
@@ -94,7 +94,7 @@ def _samples(
         raise FileNotFoundError(
             f"The data is no longer at {record['data']}. Give its place with --data."
         )
-    found = scan_classes(record["data"] if data is None else data, strict=False)
+    found = scan_folder(record["data"] if data is None else data, strict=False)
     paths = dict(zip(relative_names(found), found.paths, strict=True))
     own = [row for row in rows if row["split"] == split]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from minidl.data import ImageSet, scan_folder, synthetic, zips
-from tests.data.samples import class_folders, save
+from tests.data.samples import class_folders, export, save
 
 
 def listing(folder):
@@ -171,3 +171,10 @@ def test_a_class_name_that_is_not_utf_8_becomes_text(tmp_path):
     found = scan_folder(tmp_path)
     assert found.class_names == ["caf\\udce9", "tea"]
     assert all(path.is_file() for path in found.paths)
+
+
+@pytest.mark.parametrize("layout", ["{split}/{kind}", "{kind}/{split}"])
+def test_a_yolo_export_is_not_taken_for_the_classes_images_and_labels(tmp_path, layout):
+    for source in (export(tmp_path, layout=layout), tmp_path / "data.yaml"):
+        with pytest.raises(ValueError, match="minidl crops"):
+            scan_folder(source, strict=False)
