@@ -142,8 +142,9 @@ def _check_class_sizes(model: Model, source: Any, known: list[str] | None) -> No
             f"The training data has the single class {names[0]!r}, and a classifier needs two or "
             "more. Give the folder that holds a folder for each class."
         )
-    if names and getattr(source, "labels", None) is not None:
-        for name, count in zip(names, np.bincount(source.labels), strict=False):
+    if names and hasattr(source, "rows") and source.labels is not None:
+        counts = np.bincount(source.labels[source.rows])
+        for name, count in zip(names, counts, strict=False):
             if 0 < count <= 2:
                 terminal.note(f"Class {name!r} has only {count} training image(s); add more.")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from minidl.data.alignment import SIDE
 from minidl.data.images import read_picture, shorter_side
-from minidl.data.loading import for_each_file
+from minidl.data.loading import empty_images, for_each_file
 from minidl.data.related import Related, find_related
 from minidl.data.splits import original_name
 
@@ -42,7 +42,7 @@ def shared_copies(paths: Sequence[Path], related: Related, splits: np.ndarray) -
 
 @lru_cache(maxsize=1)  # a script asks twice: for its training set, and for its validation set
 def _find_copies(paths: tuple[Path, ...], labels: tuple[int, ...], _: Hashable) -> Related:
-    small = np.empty((len(paths), SIDE, SIDE, 3), np.uint8)
+    small = empty_images((len(paths), SIDE, SIDE, 3))
     sides = np.zeros((len(paths), 1), int)
 
     def read(row: int) -> None:
