@@ -8,9 +8,9 @@ import numpy as np
 
 import minidl
 from minidl.layer import Array
-from parity import verdict
+from parity import lockstep, verdict
 from parity.layerwise import Upstream
-from parity.lockstep import OPTIMIZERS, STEPS, make_optimizer
+from parity.lockstep import OPTIMIZERS, make_optimizer
 from parity.twins import precision
 from parity.verdict import Check, worst_error
 
@@ -20,7 +20,7 @@ SHAPE = (13, 19)
 
 def gradients_of_size(size: float) -> Array:
     """A kernel's gradient for each step. They are exact in float32, and so are their sums."""
-    whole = np.random.default_rng(0).integers(-1024, 1025, (STEPS, *SHAPE))
+    whole = np.random.default_rng(0).integers(-1024, 1025, (lockstep.STEPS, *SHAPE))
     return whole * 2.0 ** (np.round(np.log2(size)) - 10)
 
 

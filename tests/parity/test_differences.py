@@ -37,7 +37,9 @@ def test_a_model_called_with_no_flag_augments_only_in_keras(library):
     [(0.15, (1, 1.15), (0.85, 1.15)), ((0.3, 0.1), (0.9, 1.3), (0.7, 1.1))],
 )
 def test_the_range_of_the_contrast(library, factor, in_keras, in_minidl):
-    stretch = np.ptp(np.array(library.layers.RandomContrast(factor)(RAMP, training=True)), (1, 2)) / 3
+    stretch = (
+        np.ptp(np.array(library.layers.RandomContrast(factor)(RAMP, training=True)), (1, 2)) / 3
+    )
     expected = in_keras if library is keras else in_minidl
     assert (stretch.min(), stretch.max()) == pytest.approx(expected, abs=0.02)
 

@@ -1,8 +1,11 @@
 """The lessons' two models against Keras's, at every layer and step by step."""
 
+from unittest import mock
+
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import minidl
 from minidl.data import synthetic
@@ -11,6 +14,7 @@ from parity.twins import Architecture
 from tests.applications.weights import imagenet_file
 from tests.parity.compare import assert_close
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*run_functions_eagerly")
 BALL = Architecture(classes=2, size=64)
 
 
@@ -23,7 +27,12 @@ def batches():
 def transfer(quick_report, tmp_path_factory):
     arguments = ["--weights", imagenet_file(), "--seeds", 1, "--fine-tune-epochs", 1]
     data, out = synthetic.batters((2, 1), size=48), tmp_path_factory.mktemp("transfer")
-    return quick_report("transfer", out, *arguments, data=data)[1]["studies"]["transfer"]
+    tf.config.run_functions_eagerly(True)  # for so few steps, tracing costs more than it saves
+    try:
+        with mock.patch.object(lockstep, "STEPS", 3):
+            return quick_report("transfer", out, *arguments, data=data)[1]["studies"]["transfer"]
+    finally:
+        tf.config.run_functions_eagerly(False)
 
 
 def test_the_tolerances():
