@@ -32,7 +32,7 @@ def test_scores_agree_with_scikit_learn_and_scipy():
     labels = rng.choice(4, 200, p=[0.6, 0.2, 0.15, 0.05])
     scores = rng.random((200, 4)) + 0.4 * np.eye(4)[labels]
     ours, predicted = Evaluation(labels, scores, "abcd"), scores.argmax(axis=1)
-    theirs = metrics.precision_recall_fscore_support(labels, predicted)
+    theirs = metrics.precision_recall_fscore_support(labels, predicted, average=None)
     np.testing.assert_allclose([ours.precision, ours.recall, ours.f1, ours.support], theirs)
     np.testing.assert_array_equal(ours.confusion, metrics.confusion_matrix(labels, predicted))
     assert ours.balanced_accuracy == pytest.approx(

@@ -46,7 +46,8 @@ def test_a_run_holds_its_model_scores_and_split(finished, photos):
 
 def test_the_reproducing_command_gives_the_same_weights(minidl, finished):
     record = RunFolder(finished).finished()
-    again = minidl(*shlex.split(record["command"])[1:], "--json").json["run"]
+    words = shlex.split(record["command"].replace("\\", "/"))  # Windows's paths hold no escapes
+    again = minidl(*words[1:], "--json").json["run"]
     assert splits_of(again) == splits_of(finished)
     np.testing.assert_equal(
         *(load_model(f"{run}/model.keras").get_weights() for run in (again, finished))
