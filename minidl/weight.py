@@ -1,6 +1,6 @@
 """A layer's weight: a value, and the gradient gathered for it."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -39,6 +39,10 @@ class Weight:
     def convert(self, dtype: str) -> None:
         """Change the dtype of the value and the gradient."""
         vars(self).update(value=self.value.astype(dtype), grad=self.grad.astype(dtype))
+
+    def __iadd__(self, term: Any) -> NoReturn:
+        """Without this, NumPy would silently put a plain array in the weight's place."""
+        raise ValueError(f"Add to a weight's grad or value, as in {self.name}.grad += ...")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.value, dtype)

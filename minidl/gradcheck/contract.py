@@ -43,7 +43,8 @@ def overwritten(subject: Subject, point: Point, dy: Array, found: Point) -> list
 
 
 def _same(a: Array, b: Array) -> bool:
-    return bool(np.abs(a - b).max() <= 1e-7 * np.abs(b).max())
+    """Equal but for rounding, which some BLAS libraries vary with where an array lies in memory."""
+    return bool(np.abs(a - b).max() <= 1e-7 * np.abs(b).max() + 1e-12)
 
 
 def _changed(before: Point, after: Point, by: str) -> list[Problem]:
@@ -67,7 +68,7 @@ def _bad_output(subject: Subject, point: Point, y: Array) -> list[Problem]:
         return [Problem("y", "dtype", message)]
     if not np.isfinite(y).all():
         return [Problem("y", "not finite", f"forward gives {_first_not_finite(y)}.")]
-    if not np.array_equal(subject.output(point), y):
+    if not _same(subject.output(point), y):
         message = (
             "forward gives another result each time. Draw random numbers from self.rng(), which "
             "repeats its draws during a check, and keep nothing on self."

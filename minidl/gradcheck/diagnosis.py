@@ -20,7 +20,8 @@ def diagnose(probe: Probe, slopes: dict[int, Slope]) -> Problem:
     entries = np.array(list(slopes))
     numeric = np.array([slope.numeric for slope in slopes.values()])
     slip, explanation = (
-        _scaled(probe, entries, numeric)
+        _deaf(probe)
+        or _scaled(probe, entries, numeric)
         or _transposed(probe, entries, numeric)
         or _one_term(probe, worst)
         or (
@@ -39,6 +40,13 @@ def diagnose(probe: Probe, slopes: dict[int, Slope]) -> Problem:
 
 def _close(a: Any, b: Any) -> bool:
     return bool(np.abs(a - b).max() <= 1e-4 * np.abs(b).max())
+
+
+def _deaf(probe: Probe) -> Finding | None:
+    doubled = probe.subject.gradients(probe.point, np.asarray(2 * probe.dy))[probe.name]
+    if probe.gradient.any() and _close(doubled, probe.gradient):
+        return "chain rule", "its gradient ignores backward's argument. Multiply the slope by it."
+    return None
 
 
 def _scaled(probe: Probe, entries: Array, numeric: Array) -> Finding | None:

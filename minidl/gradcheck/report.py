@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 Slip = Literal[
     "sign",  # the negative of the true gradient
     "factor",  # the true gradient times a constant
+    "chain rule",  # the slope, not multiplied by dy
     "transpose",
     "batch sum",  # a weight's gradient is not added up over the samples
     "overwrite",  # = where += is needed

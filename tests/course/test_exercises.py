@@ -60,7 +60,7 @@ def test_the_exercises_are_numbered_without_gaps():
         ("dense", "kernel.grad +=", "kernel.grad =", "Use += rather than ="),
         ("dense", "value.T", "value", "ex03_dense.py, line"),
         ("cross_entropy", "one_hot) / len(logits)", "one_hot)", "batch size is 5"),
-        ("cross_entropy", "dloss * (np", "(np", "dloss"),
+        ("cross_entropy", "dloss * (np", "(np", "ignores backward's argument"),
         ("finite_differences", "f(x - nudge)) / (2 * step)", "f(x)) / step", "both ways"),
         ("he_initialization", "2 / fan_in", "1 / fan_in", "mean square by 0.5"),
         ("he_initialization", "np.prod(shape[:-1])", "shape[0]", "(3, 3, 50, 90)"),

@@ -62,6 +62,8 @@ SLIPS = [
     ({"after": "dy *= 2"}, "dy", "changed input", "backward changed"),
     ({"after": "x[0] = 0"}, "x", "changed input", "backward changed"),
     ({"after": "kernel.value -= 0.1 * kernel.grad"}, "kernel", "changed input", "in place"),
+    ({"bias": "bias.grad += 5"}, "bias", "chain rule", "ignores backward's argument"),
+    ({"bias": "bias += dy.sum(axis=0)"}, "backward", "crash", "bias.grad +="),
     ({"bias": ""}, "bias", "missing", "zero everywhere"),
     ({"dx": "dx = None"}, "x", "missing", "must return"),
     ({"dx": "dx = x * np.nan"}, "x", "not finite", "nan at [0, 0]"),

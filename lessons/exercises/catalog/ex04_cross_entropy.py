@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lessons.exercises.checking import Student, expect, expect_close, expect_function, noise
+from lessons.exercises.checking import Student, expect_close, expect_function, noise
 
 
 def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> tuple[float, Callable]:
@@ -41,9 +41,6 @@ HINTS = [
 
 def check(student: Student) -> None:
     logits, labels = noise(5, 3), np.array([0, 2, 1, 2, 2])
-    backward = student.cross_entropy(logits, labels)[1]
-    if isinstance(once := backward(1.0), np.ndarray) and once.any():
-        expect(not np.array_equal(once, backward(2.0)), "backward must multiply by dloss.")
     expect_function(lambda z: student.cross_entropy(z, labels), logits)
     for z in (logits, 1000 * logits):
         expect_close("The loss", student.cross_entropy(z, labels)[0], cross_entropy(z, labels)[0])
