@@ -15,6 +15,7 @@ from minidl.objective import Objective
 from minidl.optimizers import Optimizer
 
 ENGINES = ("fast", "numpy")
+_PLANNED_FROM = ("_trainable", "dtype", "activation", "negative_slope", "calls")
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,23 @@ class Engine:
 
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph, self.name = graph, name
-        self._layers = graph.all_layers()
+        self._layers, self._weights = graph.all_layers(), graph.weights
         self._settings: list[Any] = []
         self._prepared: dict[Any, Prepared] = {}
 
     def refresh(self) -> "Engine":
         """Notice changes made to the layers since the last call."""
-        settings = [(one.trainable, one.dtype, vars(one).get("activation")) for one in self._layers]
-        if settings != self._settings:
-            self._settings, self._prepared = settings, {}
+        if self._current_settings() != self._settings:
+            self._layers, self._weights = self.graph.all_layers(), self.graph.weights
+            self._settings, self._prepared = self._current_settings(), {}
         return self
+
+    def _current_settings(self) -> list[Any]:
+        """All that can change which steps a program has, and which of them go backward."""
+        settings: list[Any] = [weight.trainable for weight in self._weights]
+        for attributes in map(vars, self._layers):
+            settings += map(attributes.get, _PLANNED_FROM)
+        return settings
 
     @property
     def compiled(self) -> bool:

@@ -36,17 +36,19 @@ class Rescale(Compiled):
         shift: Any = 0.0
         for layer in (site.layer for site in self.chain):
             if type(layer) is Rescaling:
-                factor, offset = (
-                    v if type(v) is float else np.array(v) for v in (layer.scale, layer.offset)
-                )
+                factor, offset = _numbers(layer.scale), _numbers(layer.offset)
                 scale, shift = scale * factor, shift * factor + offset
             elif type(layer) is Normalization:
                 mean, deviation = layer.statistics(float)
                 scale, shift = scale / deviation, (shift - mean) / deviation
         scale, shift = _per_channel(scale, x.shape[-1]), _per_channel(shift, x.shape[-1])
-        return affine(
-            x, scale, shift
-        ), lambda dy: affine(dy, scale, shift * 0) if self.needs_dx else None
+        y = affine(x, scale, shift)
+        return y, (lambda dy: affine(dy, scale, shift * 0)) if self.needs_dx else no_gradient
+
+
+def _numbers(given: float | list[float]) -> Any:
+    """A list as an array. A single number stays a float, whose arithmetic is much quicker."""
+    return given if type(given) is float else np.array(given)
 
 
 def _per_channel(numbers: Any, channels: int) -> Array:

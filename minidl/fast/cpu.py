@@ -5,17 +5,28 @@ from functools import cache
 
 from numba.core.registry import cpu_target
 
+from minidl.cores import cores
+
 TARGET = cpu_target.target_context.codegen().magic_tuple()  # (triple, CPU name, features)
 _features = TARGET[2].split(",")
 _native = 16 if "+avx512f" in _features else 8 if "+avx" in _features else 4
 
-LANES = int(os.environ.get("MINIDL_LANES", _native))  # float32 values in one vector
+
+def _setting(name: str, default: int, allowed: range | tuple[int, ...]) -> int:
+    given = os.environ.get(name) or str(default)
+    if not given.isdecimal() or int(given) not in allowed:
+        span = (
+            f"from {allowed[0]} to {allowed[-1]}" if isinstance(allowed, range) else f"in {allowed}"
+        )
+        raise ValueError(f"{name} must be a number {span}, or unset; got {given!r}.")
+    return int(given)
+
+
+LANES = _setting("MINIDL_LANES", _native, (4, 8, 16))  # float32 values in one vector
 REGISTERS = 32 if LANES == 16 or TARGET[0].startswith(("aarch64", "arm64")) else 16
 FREE_MASKS = LANES == 16 == _native  # whether a partial load or store costs the same as a whole one
 CHECK_BOUNDS = os.environ.get("MINIDL_CHECK_BOUNDS") == "1"
-
-_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREADS = max(1, int(os.environ.get("MINIDL_THREADS", min(_cores, 16))))
+THREADS = _setting("MINIDL_THREADS", min(cores(), 16), range(1, 257))
 
 
 @cache

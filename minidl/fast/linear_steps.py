@@ -81,10 +81,8 @@ class Product(Linear):
                 return None
             dx, wt = buffers.empty(padded.shape), transpose(kernel.value.reshape(-1, self.filters))
             if sweep.window.size == sweep.window.strides == (1, 1):  # dx is just dz @ wt
-                back, ones, zeros = (
-                    self._reverse,
-                    *(constant(v, sweep.channels) for v in (1.0, 0.0)),
-                )
+                ones, zeros = constant(1.0, sweep.channels), constant(0.0, sweep.channels)
+                back = self._reverse
                 matmul.product(dz, back.starts(len(dx)), back.taps, wt, ones, zeros, IDENTITY, dx)
             else:
                 run = sweep.window.size[1] * sweep.channels

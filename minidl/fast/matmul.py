@@ -189,10 +189,8 @@ def _input_gradient_kernel(height: int, vectors: int) -> Kernel:
             for line in range(0, len(taps), run):
                 for at in range(0, run, span):
                     for i in range(band, min(band + BAND, end), height):
-                        rows, out = (
-                            spaced(i, end, depth, height),
-                            take(starts, spaced(i, end, 1, height), 0),
-                        )
+                        rows = spaced(i, end, depth, height)
+                        out = take(starts, spaced(i, end, 1, height), 0)
                         total = _tile(
                             dy, rows, filters, 0, depth, wt, len(taps), line + at, height, vectors
                         )

@@ -77,7 +77,12 @@ HALVING = one(
 )
 SHORT_CONV = one(layers.Conv2D, when=lambda s: s.layer.kernel_size[0] <= sparse.TALLEST)
 DEPTHWISE = one(layers.DepthwiseConv2D, when=lambda s: s.layer.depth_multiplier == 1)
-SCALING = one(layers.Rescaling, layers.Normalization)
+# Outside images a mean can dwarf its deviation, as with dates, and has to be subtracted first.
+SCALING = one(
+    layers.Rescaling,
+    layers.Normalization,
+    when=lambda site: type(site.layer) is not layers.Normalization or len(site.output_shape) == 4,
+)
 GEOMETRIC = layers.RandomFlip, layers.RandomRotation, layers.RandomZoom, layers.RandomTranslation
 TONAL = layers.RandomBrightness, layers.RandomContrast
 AUGMENTING = one(*GEOMETRIC, *TONAL, when=lambda site: site.training and not site.needs_dx)
@@ -95,7 +100,7 @@ RULES: list[tuple[list[Link], type[Compiled]]] = [
     ([one(layers.Multiply, when=_is_gated)], Gate),
     ([CURVE], Activate),
     ([maybe(one(Cast)), AUGMENTING, *[maybe(AUGMENTING)] * 7], Augment),
-    ([one(Cast, *SCALING.kinds), *[maybe(SCALING)] * 3], Rescale),
+    ([replace(SCALING, kinds=(Cast, *SCALING.kinds)), *[maybe(SCALING)] * 3], Rescale),
     ([one(layers.Dropout, when=lambda site: site.training)], Drop),
     ([one(layers.MaxPooling2D, layers.AveragePooling2D)], Pool),
     ([one(layers.GlobalAveragePooling2D)], GlobalAverage),

@@ -26,7 +26,6 @@ from minidl.fast.simd import atomic, bind, call
 
 # A kernel's annotations are its signature. It sees every array as flat.
 Floats = Annotated[np.ndarray, types.float32[::1]]
-Doubles = Annotated[np.ndarray, types.float64[::1]]
 Bytes = Annotated[np.ndarray, types.uint8[::1]]
 Integers = Annotated[np.ndarray, types.int32[::1]]
 Offsets = Annotated[np.ndarray, types.int64[::1]]
@@ -106,13 +105,8 @@ def _post(board: Offsets, entry: int, kernel: int, place: int, tasks: int) -> in
         for task in range(tasks):
             failed |= call(entry, (kernel, place, task))
         return failed
-    board[ENTRY], board[KERNEL], board[PLACE], board[DONE], board[FAILED] = (
-        entry,
-        kernel,
-        place,
-        0,
-        0,
-    )
+    board[ENTRY], board[KERNEL], board[PLACE] = entry, kernel, place
+    board[DONE] = board[FAILED] = 0
     for thread in range(board[SIZE]):
         start, stop = share(thread, board[SIZE], tasks)
         board[QUEUES + APART * thread + END] = stop

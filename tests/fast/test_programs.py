@@ -158,6 +158,32 @@ def test_folded_weights_follow_every_change():
     np.testing.assert_allclose(fast, model.predict(x), atol=1e-4)
 
 
+def test_the_plan_follows_changes_to_the_layers():
+    inner = minidl.Sequential([layers.ReLU()])
+    model, x = chain((2,), inner), np.array([[-1.0, 2.0]])
+    assert model.predict(x).tolist() == [[0, 2]]
+    inner.layers[0].negative_slope = 0.5
+    assert model.predict(x).tolist() == [[-0.5, 2]]
+    inner.add(layers.Rescaling(2.0))
+    assert model.predict(x).tolist() == [[-1, 4]]
+
+
+def test_a_weight_that_is_unfrozen_by_itself_learns():
+    model, x = chain((2,), layers.Dense(2), layers.Dense(1)), np.ones((4, 2))
+    model.compile("sgd", "mse")
+    first = model.layers[0]
+    first.kernel.trainable = first.bias.trainable = False
+    model.train_on_batch(x, np.full(4, 9.0))
+    before, first.kernel.trainable = first.kernel.numpy(), True
+    model.train_on_batch(x, np.full(4, 9.0))
+    assert (first.kernel.value != before).any()
+
+
+def test_a_feature_whose_mean_dwarfs_its_deviation_is_normalized_exactly():
+    model = chain((1,), layers.Normalization(mean=1.7e9, variance=2048.0**2))
+    assert model.predict(1.7e9 + np.array([[-2048], [0], [4096]])).ravel().tolist() == [-1, 0, 2]
+
+
 OPTIMIZERS = [
     lambda: optimizers.SGD(0.1),
     lambda: optimizers.SGD(0.1, momentum=0.9),
