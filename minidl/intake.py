@@ -59,7 +59,7 @@ def training_and_validation(
             raise ValueError(f"validation_data is (x, y) or a dataset; got {len(parts)} items.")
         x, y, weights = [*parts, None, None][:3]
         validation = source_of(model, x, y, weights, batch_size)
-        _refuse_shared_files(source, validation)
+        _check_shared_files(source, validation)
     _refuse_too_many_classes(model, source)
     names = getattr(source, "class_names", None)
     if not names or set(names) <= set(model.class_names or ()):
@@ -158,7 +158,7 @@ def _refuse_too_many_classes(model: Model, source: Any) -> None:
         )
 
 
-def _refuse_shared_files(training: Any, validation: Any) -> None:
+def _check_shared_files(training: Any, validation: Any) -> None:
     """Scoring on the very training set is a choice; an overlap is a split gone wrong."""
     ours, theirs = (set(getattr(one, "file_paths", None) or ()) for one in (training, validation))
     if (shared := ours & theirs) and ours != theirs:
@@ -167,6 +167,15 @@ def _refuse_shared_files(training: Any, validation: Any) -> None:
             f"as {min(shared)}, so the validation score would flatter the model. Give both "
             "image_dataset_from_directory calls the same seed and validation_split, or use "
             'subset="both".'
+        )
+    comparable = not shared and all(
+        hasattr(one, "identical_files") for one in (training, validation)
+    )
+    if comparable and (pairs := training.identical_files(validation)):
+        terminal.note(
+            f"{len(pairs)} training image(s) are identical to a validation image, such as "
+            f"{' and '.join(pairs[0])}, so validation may flatter the model. minidl check lists "
+            "these and other copies."
         )
 
 

@@ -56,6 +56,17 @@ class Dataset:
     def _iterated_rows(self) -> np.ndarray:
         return self.rows[: self._samples_in(len(self))]
 
+    def identical_files(self, other: "Dataset") -> list[tuple[str, str]]:
+        """Pairs of a file here and another file in `other` that were read as the same pixels."""
+        if not (self.paths and other.paths) or self.images.shape[1:] != other.images.shape[1:]:
+            return []
+        middle = self.images.shape[1] // 2  # one line of pixels rules out nearly every image
+        lines = {other.images[row, middle].tobytes() for row in other.rows}
+        rows = [row for row in self.rows if self.images[row, middle].tobytes() in lines]
+        theirs = {hash(other.images[row].tobytes()): row for row in other.rows} if rows else {}
+        twins = ((row, theirs.get(hash(self.images[row].tobytes()))) for row in rows)
+        return [(self.paths[row], other.paths[twin]) for row, twin in twins if twin is not None]
+
     def __len__(self) -> int:
         whole, spare = divmod(len(self.rows), self.batch_size or 1)
         return whole + bool(spare and not self.drop_remainder)

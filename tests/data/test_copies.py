@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+import minidl
 from minidl.data import ImageSet
 from minidl.data.crops import cut_crops
 from minidl.utils import image_dataset_from_directory
@@ -78,6 +79,21 @@ def test_copies_across_given_splits_are_reported(tmp_path, capsys):
         cut_crops(frames).remarks,
     ):
         assert any(remark.startswith("1 pair(s) of copies") for remark in said)
+
+
+def test_fit_reports_an_image_that_two_folders_share(tmp_path, capsys):
+    model = minidl.Sequential([minidl.layers.Flatten(), minidl.layers.Dense(2, "softmax")])
+    model.compile("adam", "sparse_categorical_crossentropy", engine="numpy")
+    folders = [write_classes(tmp_path / str(seed), {"x": 3, "y": 3}, seed) for seed in (0, 1)]
+
+    def remarks():
+        train, valid = (image_dataset_from_directory(one, image_size=8) for one in folders)
+        model.fit(train, validation_data=valid, verbose=0)
+        return capsys.readouterr().err
+
+    assert not remarks()
+    copy = shutil.copy(original := folders[0] / "x" / "0.png", folders[1] / "x" / "other.png")
+    assert f"validation image, such as {original} and {copy}," in remarks()
 
 
 def test_a_class_of_one_picture_is_divided_with_a_remark(tmp_path, capsys):
