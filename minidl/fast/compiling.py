@@ -48,7 +48,7 @@ def compiled(function: Any, arguments: tuple[Any, ...], for_python: bool) -> Any
         _announce()
         function.__qualname__, plain = name, function.__qualname__  # symbols must not collide
         try:
-            options = _INTERNAL | {"no_cpython_wrapper": not for_python}
+            options: Any = _INTERNAL | {"no_cpython_wrapper": not for_python}
             result = numba.njit(arguments, nogil=True, **options)(function).overloads[arguments]
         finally:
             function.__qualname__ = plain
