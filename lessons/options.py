@@ -1,4 +1,4 @@
-"""The command-line options that several lessons share."""
+"""The command-line options that the lessons share."""
 
 import argparse
 from pathlib import Path
@@ -8,9 +8,13 @@ def lesson_parser(name: str, description: str | None) -> argparse.ArgumentParser
     """A parser with --out and --seed."""
     parser = argparse.ArgumentParser(f"python -m lessons.{name}", description=description)
     add = parser.add_argument
-    add("--out", type=Path, default=f"runs/{name}", help="replaces this lesson's last pictures")
+    add("--out", type=folder, default=f"runs/{name}", help="replaces this lesson's last results")
     add("--seed", type=seed, default=0, help="fixes everything that is random (default: 0)")
     return parser
+
+
+def folder(text: str) -> Path:
+    return Path(text).expanduser()  # Windows's shells leave ~ as it is
 
 
 def seed(text: str) -> int:

@@ -26,7 +26,7 @@ class CSVLogger(Callback):
     def __init__(self, filename: PathLike, separator: str = ",", append: bool = False) -> None:
         if len(separator) != 1:
             raise ValueError(f"separator must be one character; got {separator!r}.")
-        self.filename, self.separator, self.append = Path(filename), separator, append
+        self.filename, self.separator, self.append = Path(filename).expanduser(), separator, append
         self.size = 0  # of the file: a resumed run drops the rows of epochs that it will repeat
 
     def on_train_begin(self, logs: Logs | None = None) -> None:

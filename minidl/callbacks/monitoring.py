@@ -153,7 +153,7 @@ class ModelCheckpoint(Monitor):
         initial_value_threshold: float | None = None,
     ) -> None:
         super().__init__(monitor, mode, 0, verbose)
-        self.filepath = str(filepath)
+        self.filepath = str(Path(filepath).expanduser())
         suffix = ".weights.h5" if save_weights_only else ".keras"
         if not self.filepath.endswith(suffix):
             raise ValueError(f"The checkpoint's name must end in {suffix}; got {self.filepath}.")

@@ -17,7 +17,7 @@ KERAS_VERSION = "3.16.0"  # whose layout is written
 
 def save(model: Any, path: PathLike, notes: Any = None) -> None:
     """Write a `.keras` archive. `notes` is any JSON of the caller's, for `read_notes`."""
-    _check_suffix(path, ".keras")
+    path = _named(path, ".keras")
     writer = Writer(model)
     texts = {
         archive.METADATA: {
@@ -70,7 +70,7 @@ def read_notes(path: PathLike) -> Any:
 
 def save_weights(model: Any, path: PathLike) -> None:
     """Write the weights alone, in Keras's `.weights.h5` form."""
-    _check_suffix(path, ".weights.h5")
+    path = _named(path, ".weights.h5")
     content = weights.write(model)
     archive.check_size(archive.WEIGHTS, len(content))
     with replacing(path) as partial:
@@ -79,22 +79,24 @@ def save_weights(model: Any, path: PathLike) -> None:
 
 def load_weights(model: Any, path: PathLike) -> None:
     """Read the weights from a `.weights.h5` or `.keras` file into a model of the same layout."""
-    _check_suffix(path, ".weights.h5", ".keras")
+    path = _named(path, ".weights.h5", ".keras")
     with _opening(path):
         if str(path).endswith(".keras"):
             content = archive.read(path, archive.WEIGHTS) or b""
         else:
-            archive.check_size(archive.WEIGHTS, Path(path).stat().st_size)
-            content = Path(path).read_bytes()
+            archive.check_size(archive.WEIGHTS, path.stat().st_size)
+            content = path.read_bytes()
         weights.read(content, model)
 
 
-def _check_suffix(path: PathLike, *suffixes: str) -> None:
+def _named(path: PathLike, *suffixes: str) -> Path:
+    """`path`, with a leading ~ spelled out, if it ends in one of `suffixes`."""
     if not str(path).endswith(suffixes):
         advice = " For other formats, use model.export." if suffixes == (".keras",) else ""
         raise ValueError(
             f"The file's name must end in {' or '.join(suffixes)}; got {path}.{advice}"
         )
+    return Path(path).expanduser()
 
 
 @contextmanager

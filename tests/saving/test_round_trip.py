@@ -251,3 +251,20 @@ def test_a_single_frozen_weight_stays_frozen(tmp_path):
     copy = minidl.models.load_model(tmp_path / "model.keras")
     assert [weight.name for weight in copy.trainable_variables] == ["bias"]
     assert copy.optimizer.iterations == 1
+
+
+def test_a_leading_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    model = minidl.Sequential([minidl.Input((3,)), minidl.layers.Dense(2)])
+    model.compile("sgd", "mse", engine="numpy")
+    writers = [
+        minidl.callbacks.ModelCheckpoint("~/last.keras"),
+        minidl.callbacks.CSVLogger("~/log.csv"),
+    ]
+    model.fit(np.ones((2, 3)), np.ones((2, 2)), callbacks=writers, verbose=0)
+    model.save_weights("~/last.weights.h5")
+    minidl.models.load_model("~/last.keras").load_weights("~/last.weights.h5")
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert len(list((tmp_path / "home").iterdir())) == 3
