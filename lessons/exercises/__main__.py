@@ -4,8 +4,6 @@ import argparse
 import json
 import os
 import runpy
-import shlex
-import subprocess
 import textwrap
 from dataclasses import asdict
 from pathlib import Path
@@ -14,7 +12,7 @@ from time import sleep
 from lessons.exercises.exercise import Exercise, catalog, find
 from lessons.exercises.grading import Result, grade, grade_all
 from minidl.files import writable_folder
-from minidl.terminal import say
+from minidl.terminal import say, shell_words
 from minidl.workflow.exits import clear_errors
 
 PROGRAM = "python -m lessons.exercises"
@@ -152,8 +150,7 @@ def _command(options: Options, *words: str) -> str:
         arguments.append(f"--folder={options.folder}")
     if options.extra:
         arguments.append(f"--extra={options.extra}")
-    quoted = subprocess.list2cmdline(arguments) if os.name == "nt" else shlex.join(arguments)
-    return f"{PROGRAM} {quoted}"
+    return f"{PROGRAM} {shell_words(arguments)}"
 
 
 def parse(arguments: list[str] | None) -> Options:

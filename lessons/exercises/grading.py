@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from lessons.exercises.exercise import Exercise
+from minidl.cores import cores
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def grade_all(exercises: list[Exercise], folder: Path, timeout: float) -> list[R
             return Result(one.name, one.path.name, "todo", "Not started.")
         return grade(one, folder, timeout)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(result, exercises))
 
 

@@ -9,7 +9,6 @@ examples:
 
 import argparse
 import json
-import shlex
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -18,7 +17,7 @@ from importlib.util import find_spec
 
 from minidl.cores import cores
 from minidl.files import writable_folder
-from minidl.terminal import note, say
+from minidl.terminal import note, say, shell_words
 from minidl.workflow.exits import clear_errors
 from parity import machine
 from parity.bench import report
@@ -95,7 +94,7 @@ def main(argv: Sequence[str]) -> int:
                 note(error)
 
     about = {
-        "command": shlex.join(["python", "-m", "parity.bench", *argv]),
+        "command": shell_words(["python", "-m", "parity.bench", *argv]),
         "cpu": machine.cpu(),
         "threads": options.threads,
         "versions": machine.versions(filter(find_spec, _PACKAGES)),
