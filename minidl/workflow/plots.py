@@ -123,7 +123,7 @@ def plot_images(
         axes = figure.add_subplot(rows, columns, place)
         axes.imshow(pixels, cmap="gray", interpolation="antialiased")
         axes.set_axis_off()
-        text = "\n".join(_shorten(line, 23) for line in str(caption).splitlines())
+        text = "\n".join(_shorten(line, 19) for line in str(caption).splitlines())
         axes.set_title(text, fontsize=8, pad=3, **_as_text())
     if title:
         figure.suptitle(title, **_as_text())

@@ -38,6 +38,11 @@ def evaluate(run: PathLike, split: str = "test", data: PathLike | None = None) -
     record, rows = folder.finished(), folder.split_rows()
     if folder.plan.exists():
         read_plan(folder.plan)  # a mistake in it must not cost a use of the test split
+    if file_digest(folder.model) != record["model_sha256"]:
+        raise ValueError(
+            f"{folder.model} was changed after training, so its scores would not belong in this "
+            "run's report. Restore it, or train again."
+        )
     writable_folder(folder.evaluations)
     samples, scored_split = _samples(record, rows, split, data)
     classes = record["class_names"]
@@ -71,7 +76,7 @@ def evaluate(run: PathLike, split: str = "test", data: PathLike | None = None) -
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "data": None if data is None else Path(data).resolve().name,
         "split": scored_split,
-        "model_sha256": file_digest(folder.model),
+        "model_sha256": record["model_sha256"],
         "test_images": sum(digest in secret for digest in digests),
         "training_images": sum(digest in known["train"] for digest in digests),
         "unreadable": len(unreadable),

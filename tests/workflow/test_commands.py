@@ -57,7 +57,7 @@ def test_data_that_moved_or_changed_is_noticed(minidl, photos, tmp_path):
         ("run.json", b'{"format_version": 2}', "format version 2"),
         ("run.json", b'{"form', "damaged"),
         ("split.csv", b"path;label\r\na;b", "split.csv"),
-        ("model.keras", b"PK\x03\x04", "model.keras"),
+        ("model.keras", b"PK\x03\x04", "model.keras was changed"),
     ],
 )
 def test_a_damaged_or_newer_run_is_refused(minidl, run, name, content, words):
