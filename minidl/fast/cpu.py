@@ -40,10 +40,11 @@ def vectors_for(columns: int, most: int = 3) -> int:
 
 
 @cache
-def tile_for(columns: int, rows_in: int = 1) -> tuple[int, int]:
+def tile_for(columns: int, rows_in: int = 1, tallest: int = 8) -> tuple[int, int]:
     """(rows, vectors) of a matrix product's running sums; the rows a multiple of `rows_in`.
 
-    The sums, one row of the right side and one value of the left must all stay in registers.
+    The sums, one row of the right side and one value of the left must all stay in registers. A
+    tile one vector wide is short of loads, and may be `tallest` to need fewer for each product.
     """
 
     def cost(tile: tuple[int, int]) -> float:
@@ -51,5 +52,8 @@ def tile_for(columns: int, rows_in: int = 1) -> tuple[int, int]:
         loads = (rows + vectors + 1) / rows
         return -(-columns // (vectors * LANES)) * (max(vectors, 1.25 * loads) + 0.1 * loads)
 
-    heights = {v: min(8, (REGISTERS - 1 - v) // v) // rows_in * rows_in for v in (1, 2, 3)}
+    heights = {
+        v: min(tallest if v == 1 else 8, (REGISTERS - 1 - v) // v) // rows_in * rows_in
+        for v in (1, 2, 3)
+    }
     return min(((rows, vectors) for vectors, rows in heights.items()), key=cost)

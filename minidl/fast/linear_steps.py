@@ -8,6 +8,7 @@ import numpy as np
 from minidl.fast import buffers, depthwise, matmul, sparse
 from minidl.fast.activating import IDENTITY, Curve, curve_of
 from minidl.fast.channelwise import constant, curve_backward, sums
+from minidl.fast.cpu import LANES
 from minidl.fast.moving import reframe, transpose
 from minidl.fast.norm_step import scale_and_shift
 from minidl.fast.step import Compiled, Site, from_weights, no_gradient
@@ -77,23 +78,37 @@ class Product(Linear):
             dz = self.unfinish(dy, y)
             if self.layer.trainable:
                 matmul.add_weight_gradient(padded, starts, sweep.taps, dz, kernel.grad)
-            if not self.needs_dx:
-                return None
-            dx, wt = buffers.empty(padded.shape), transpose(kernel.value.reshape(-1, self.filters))
-            if sweep.window.size == sweep.window.strides == (1, 1):  # dx is just dz @ wt
-                ones, zeros = constant(1.0, sweep.channels), constant(0.0, sweep.channels)
-                back = self._reverse
-                matmul.product(dz, back.starts(len(dx)), back.taps, wt, ones, zeros, IDENTITY, dx)
-            else:
-                run = sweep.window.size[1] * sweep.channels
-                matmul.input_gradient(dz, wt, starts, sweep.taps, run, dx)
-            return reframe(dx, sweep.margins, -1)
+            return self._input_gradient(dz, starts) if self.needs_dx else None
 
         return y, backward if self.goes_backward else no_gradient
 
+    def _input_gradient(self, dz: Array, starts: Array) -> Array:
+        sweep, wt = self.sweep, transpose(self.layer.kernel.value.reshape(-1, self.filters))
+        if self._reverse is None:
+            dx = buffers.empty((len(dz), *sweep.padded_shape[1:]))
+            matmul.input_gradient(
+                dz, wt, starts, sweep.taps, sweep.window.size[1] * sweep.channels, dx
+            )
+            return reframe(dx, sweep.margins, -1)
+        (back, taps), dx = self._reverse, buffers.empty((len(dz), *self.chain[0].shapes[0][1:]))
+        plain = constant(1.0, sweep.channels), constant(0.0, sweep.channels), IDENTITY
+        matmul.product(reframe(dz, back.margins), back.starts(len(dz)), taps, wt, *plain, dx)
+        return dx
+
     @cached_property
-    def _reverse(self) -> Sweep:
-        return Sweep(ONE_PIXEL, (None, *self.sweep.positions, self.filters))
+    def _reverse(self) -> tuple[Sweep, Array] | None:
+        """Where the layer keeps the image's size, dx is dz convolved with the flipped kernel.
+
+        That is quicker than adding up overlapping patches, if the channels fill a vector.
+        """
+        sweep, size = self.sweep, self.sweep.window.size
+        keeps_size = sweep.window.strides == (1, 1) and sweep.positions == sweep.shape[1:3]
+        if not keeps_size or (size != (1, 1) and sweep.channels < LANES):
+            return None
+        border = tuple((after, before) for before, after in sweep.margins)
+        back = Sweep(Window(size, (1, 1), "valid"), (None, *sweep.positions, self.filters), border)
+        # The rows of the transposed kernel go filter by filter, and within each, cell by cell.
+        return back, back.taps.reshape(-1, self.filters)[::-1].T.ravel()
 
 
 class PooledProduct(Linear):

@@ -122,7 +122,7 @@ def product(
 @lru_cache(maxsize=1024)
 def _cut(count: int, depth: int, width: int, pooled: bool) -> tuple[Kernel, int, int]:
     """The kernel for a (count, depth) @ (depth, width), and its tasks down and across."""
-    height, vectors = tile_for(width, 4 if pooled else 1) if count > 2 else (1, 4)
+    height, vectors = tile_for(width, 4 if pooled else 1, 12) if count > 2 else (1, 4)
     tiles, strips = -(-count // height), -(-width // (vectors * LANES))
     tasks = tasks_for(max(count, 4) * depth * width, tiles * strips, GRAIN)
     # With few rows, cutting by columns lets each thread read only its own part of the weights.

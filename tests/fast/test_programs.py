@@ -25,6 +25,7 @@ LARGE = {
         (37, 41, 20), layers.Conv2D(50, 3, padding="same", activation="relu"), layers.MaxPool2D()
     ),
     "strided": lambda: chain((37, 41, 6), layers.Conv2D(70, (3, 5), (2, 1), activation="relu")),
+    "same size": lambda: chain((17, 19, 20), layers.Conv2D(9, (4, 3), padding="same")),
     "pointwise": lambda: chain((9, 9, 300), layers.Conv2D(1000, 1)),
     "wide dense": lambda: chain((3000,), layers.Dense(333, activation="swish")),
     "depthwise": lambda: chain(
