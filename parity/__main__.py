@@ -6,7 +6,6 @@ The exit status is 0 if every comparison is within its tolerance, and 1 otherwis
 import argparse
 import os
 import platform
-import shlex
 import sys
 import time
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import minidl
-from minidl.terminal import say
+from minidl.terminal import say, shell_words
 from minidl.workflow.exits import clear_errors
 from parity import machine, studies, verdict
 from parity.studies import PLANS, Plan
@@ -93,7 +92,7 @@ def main(arguments: Sequence[str]) -> int:
     os.environ |= {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": "-1"}
     found = {name: studies.study(plan, data[name]) for name, plan in plans.items()}
     results = {
-        "command": shlex.join(["python", "-m", "parity", *arguments]),
+        "command": shell_words(["python", "-m", "parity", *arguments]),
         "data": options.data and str(options.data),
         "finished": time.strftime("%Y-%m-%d %H:%M"),
         "seconds": time.perf_counter() - started,

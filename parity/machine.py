@@ -1,6 +1,5 @@
 """What a measurement was made on, and how much memory it took."""
 
-import os
 import platform
 import re
 import sys
@@ -8,14 +7,15 @@ from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
+from minidl.cores import cores
+
 
 def cpu() -> str:
     """The processor's name, and the number of cores that this process may use."""
-    name, cores = platform.processor() or platform.machine(), os.cpu_count()
+    name = platform.processor() or platform.machine()
     if sys.platform == "linux":
         name = _from_proc("cpuinfo", "model name") or name
-        cores = len(os.sched_getaffinity(0))
-    return f"{name}, {cores} cores"
+    return f"{name}, {cores()} cores"
 
 
 def versions(packages: Iterable[str]) -> dict[str, str]:

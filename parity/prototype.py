@@ -51,9 +51,7 @@ def compare(
     to_ours, to_theirs = (
         distances[np.arange(len(labels)), s["answers"][0]] for s in (ours, theirs)
     )
-    differing = np.sum(
-        ~np.isclose(to_ours, to_theirs, verdict.DISTANCE, 0)
-    )  # a tie goes either way
+    differing = np.sum(~np.isclose(to_ours, to_theirs, verdict.DISTANCE, 0))  # ties go either way
     for side in (theirs, ours):
         side["scores"] = [Evaluation(labels, np.array(side["answers"][0]), class_names).as_dict()]
     return {

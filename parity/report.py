@@ -1,6 +1,5 @@
 """Writing `results.json`, and the one self-contained page that shows it."""
 
-import base64
 import dataclasses
 import json
 import math
@@ -13,7 +12,8 @@ import numpy as np
 from minidl.data import ImageSet
 from minidl.files import replacing, writable_folder
 from minidl.workflow.evaluation import Evaluation
-from minidl.workflow.plots import Plot, plot_confusion, plot_images
+from minidl.workflow.pages import data_url
+from minidl.workflow.plots import plot_confusion, plot_images
 from parity import figures, lockstep, verdict
 from parity.verdict import Check, checks_in, failures_in
 
@@ -86,12 +86,8 @@ def _pictures(study: dict[str, Any], data: ImageSet) -> dict[str, Any]:
             for i in shown
         ]
         plots["differing"] = plot_images(data.images[rows[shown]], captions, columns=6)
-    addresses = {name: _address(plot) for name, plot in plots.items()}
+    addresses = {name: data_url(plot.png(), "png") for name, plot in plots.items()}
     return addresses | {"differing_count": len(differing), "shown_count": len(shown)}
-
-
-def _address(plot: Plot) -> str:
-    return "data:image/png;base64," + base64.b64encode(plot.png()).decode("ascii")
 
 
 def _plain(value: Any) -> Any:

@@ -19,7 +19,7 @@ _BY_SUFFIX = {".tflite": "tflite", ".onnx": "onnx"}
 
 def export(model: Any, path: PathLike, format: str | None = None) -> None:
     """Write `path`, and beside it `<path>.json` with the class names and the preprocessing."""
-    target = Path(path).resolve()
+    target = Path(path).expanduser().resolve()
     format = one_of("format", format or _BY_SUFFIX.get(target.suffix, FORMATS[0]), *FORMATS)
     folder = format.endswith("saved_model")
     if target.suffix == ".keras":

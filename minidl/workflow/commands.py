@@ -22,6 +22,7 @@ def check(data: str, out: str | None = None, overwrite: bool = False, **options:
     from minidl.workflow.pages import render
 
     if out is not None:
+        out = str(Path(out).expanduser())
         if Path(out).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"--out names a web page, so it must end in .html; got {out}.")
         _claim(Path(out), overwrite)
@@ -133,6 +134,7 @@ def crops(export: str, out: str = "crops", **options: Any) -> Results:
     from minidl.data.crops import cut_crops
     from minidl.data.image_set import check_replaceable
 
+    out = str(Path(out).expanduser())
     check_replaceable(out)
     writable_folder(Path(out).resolve().parent)
     cut = cut_crops(export, **options)
@@ -150,7 +152,7 @@ def crops(export: str, out: str = "crops", **options: Any) -> Results:
 def export(model: str, out: str, format: str | None = None, overwrite: bool = False) -> Results:
     loaded = open_model(model)
     for path in (out, f"{out}.json"):
-        _claim(Path(path), overwrite)
+        _claim(Path(path).expanduser(), overwrite)
     loaded.export(out, format=format)
     result = {"out": out, "class_names": loaded.class_names}
     yield result, f"Exported: {out}\nClass names and preprocessing: {out}.json"

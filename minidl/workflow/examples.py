@@ -1,6 +1,5 @@
 """The images that a report shows: right and wrong answers, doubtful labels, and pairs of copies."""
 
-import base64
 import io
 import warnings
 from typing import Any
@@ -11,18 +10,12 @@ from minidl.model import Model
 from minidl.workflow.audit import Audit
 from minidl.workflow.evaluation import Evaluation
 from minidl.workflow.heatmaps import grad_cam, last_feature_map, with_heat
+from minidl.workflow.pages import data_url
 
 SHOWN = 12  # of each kind
 _THUMBNAIL = 176
-_DOUBTED, _PREFERRED = (
-    0.1,
-    0.7,
-)  # a label is doubtful below the first, if another is above the second
-
-
-def data_url(content: bytes, kind: str) -> str:
-    """An image file's bytes in the form that a page can hold."""
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+# A label is doubtful if its probability is below the first, and another's is above the second.
+_DOUBTED, _PREFERRED = 0.1, 0.7
 
 
 def _picture(image: np.ndarray, shape: np.ndarray) -> str:

@@ -1,5 +1,6 @@
 """The self-contained pages: a run's `report.html`, and the page of `minidl check`."""
 
+import base64
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,11 @@ def render_report(run: RunFolder, record: dict[str, Any]) -> None:
 def uses_of_test(evaluations: list[dict[str, Any]]) -> int:
     """How many evaluations scored images of the test split."""
     return sum(evaluation["test_images"] > 0 for evaluation in evaluations)
+
+
+def data_url(content: bytes, kind: str) -> str:
+    """An image file's bytes in the form that a page can hold."""
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def render(template: str, **values: Any) -> str:

@@ -93,8 +93,6 @@ def prototype_model(images: np.ndarray, labels: np.ndarray) -> Model:
         layers.Input(images.shape[1:]),
         layers.Rescaling(1 / 255),
         layers.Reshape((1, 1, pixels)),
-    ]
-    chain += [
         differences,
         layers.Reshape((pixels, 1, 2 * classes)),
         layers.GlobalAveragePooling2D(),

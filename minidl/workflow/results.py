@@ -11,7 +11,7 @@ from minidl.workflow import diagnosis, examples
 from minidl.workflow.audit import Audit, file_digest
 from minidl.workflow.curves import read_curves
 from minidl.workflow.evaluation import Evaluation
-from minidl.workflow.pages import render_report, uses_of_test
+from minidl.workflow.pages import data_url, render_report, uses_of_test
 from minidl.workflow.plots import plot_confusion, plot_curves
 from minidl.workflow.run_folder import RunFolder, write_csv, write_json, write_predictions
 from minidl.workflow.settings import Settings, command_line
@@ -75,11 +75,8 @@ def _evidence(
     scores: dict[str, Evaluation],
 ) -> dict[str, Any]:
     """All that the report shows beyond the scores, so that it can be redrawn without the photos."""
-    splits, groups, history = (
-        np.array(state["splits"]),
-        np.array(state["groups"]),
-        state.get("history"),
-    )
+    splits, groups = np.array(state["splits"]), np.array(state["groups"])
+    history = state.get("history")
     rows, evaluation = np.flatnonzero(splits == "validation"), scores["model"]
     found = examples.illustrated(audit, splits)
     doubtful = examples.doubtful_labels(audit, splits, groups, evaluation)
@@ -102,7 +99,7 @@ def _evidence(
         "grouped": {"images": int(sizes[sizes > 1].sum()), "groups": int((sizes > 1).sum())},
         "summary": "\n".join(summary),
         "reading": reading and reading.text,
-        "figures": {name: examples.data_url(plot.png(), "png") for name, plot in figures.items()},
+        "figures": {name: data_url(plot.png(), "png") for name, plot in figures.items()},
         "answers": examples.answers(audit, model, images, rows, evaluation),
         "doubtful": doubtful,
         "diagnosis": [one._asdict() for one in diagnoses[:3]],

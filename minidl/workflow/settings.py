@@ -1,12 +1,11 @@
 """The choices that decide a run's result, and the command that repeats them."""
 
 import os
-import shlex
-import subprocess
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from minidl.arguments import one_of
+from minidl.terminal import shell_words
 
 MODELS = ("transfer", "cnn", "prototype")
 _RANGES = {"seed": (0, 2**32 - 1), "epochs": (0, 10_000), "size": (8, 1024)}
@@ -74,4 +73,4 @@ def command_line(*words: object) -> str:
         else str(word)
         for word in ("minidl", *words)
     ]
-    return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
+    return shell_words(texts)

@@ -1,7 +1,6 @@
 """`python -m parity`: its files, its page in a browser, and its refusals."""
 
 import json
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -15,28 +14,23 @@ from parity.__main__ import main, parse, plans_for
 MARKUP = "<i>=1+1 $a_$"
 
 
-def test_the_page_in_a_browser(quick_report, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on PATH")
+def test_the_page_in_a_browser(quick_report, tmp_path, page):
     data = replace(synthetic.batters((4, 3), size=24), class_names=[MARKUP, *"bcde"])
     status, results = quick_report("ball", tmp_path, "--seeds", 2, data=data)
     assert (status, results["passed"]) == (0, True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", "results.json"]
 
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page()
-        requests, address = [], (tmp_path / "report.html").as_uri()
-        page.on("request", lambda request: requests.append(request.url))
-        page.set_viewport_size({"width": 400, "height": 800})
-        page.goto(address)
-        assert [url for url in requests if not url.startswith("data:")] == [address]
-        assert page.inner_text("#verdict").startswith("Passed. All 107 comparisons")
-        assert page.locator("#summary td.passed").count() == 4
-        assert page.locator("img").count() >= 5
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        text = page.inner_text("body")
+    requests, address = [], (tmp_path / "report.html").as_uri()
+    page.on("request", lambda request: requests.append(request.url))
+    page.set_viewport_size({"width": 400, "height": 800})
+    page.goto(address)
+    assert [url for url in requests if not url.startswith("data:")] == [address]
+    assert page.inner_text("#verdict").startswith("Passed. All 107 comparisons")
+    assert page.locator("#summary td.passed").count() == 4
+    assert page.locator("img").count() >= 5
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+    text = page.inner_text("body")
     assert f"Classes: {MARKUP}, b" in text
     assert f"keras {results['versions']['keras']}" in text
     mean = results["studies"]["ball"]["training"]["sides"]["minidl"]["mean_accuracy"]

@@ -28,10 +28,7 @@ def odd_run(tmp_path_factory):
     return root / "run"
 
 
-def test_the_report_in_a_browser(odd_run, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on PATH")
+def test_the_report_in_a_browser(odd_run, tmp_path, page):
     plan = (odd_run / "plan.toml").read_text(encoding="utf-8")
     plan = plan.replace(f'"{MARKUP}" = ""', f'"{MARKUP}" = "<script>alert(1)</script> red"')
     (odd_run / "plan.toml").write_text(
@@ -40,29 +37,27 @@ def test_the_report_in_a_browser(odd_run, tmp_path):
     workflow.evaluate(odd_run)
     alone = shutil.copy(workflow.report(odd_run), tmp_path / "alone.html")
 
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page()
-        requests, complaints = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.goto(alone.as_uri())
-        assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
-        assert complaints == []
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.locator("b, script").count() == 0
-        assert page.locator("#classes td:first-child").all_inner_texts() == [MARKUP, FORMULA]
-        assert "<script>alert(1)</script> red" in page.inner_text("#counts")
-        assert "One room" in page.inner_text("body")
-        assert page.inner_text("#accuracy") == f"{12 / 19:.1%}"
-        assert "scored 1 time." in page.inner_text("#test-uses")
-        assert page.locator("#baselines .interval").count() == 3
-        assert page.locator("#right img").count() == 2 * 12
-        assert page.locator("#wrong img").count() == 2 * 7
-        assert f"val/{FORMULA}/0.png" in page.inner_text("#wrong")
-        assert page.is_visible("#curves") and page.is_visible("#confusion")
-        assert page.inner_text("#command").startswith("minidl train ")
-        page.set_viewport_size({"width": 375, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto(alone.as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
+    assert complaints == []
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.locator("b, script").count() == 0
+    assert page.locator("#classes td:first-child").all_inner_texts() == [MARKUP, FORMULA]
+    assert "<script>alert(1)</script> red" in page.inner_text("#counts")
+    assert "One room" in page.inner_text("body")
+    assert page.inner_text("#accuracy") == f"{12 / 19:.1%}"
+    assert "scored 1 time." in page.inner_text("#test-uses")
+    assert page.locator("#baselines .interval").count() == 3
+    assert page.locator("#right img").count() == 2 * 12
+    assert page.locator("#wrong img").count() == 2 * 7
+    assert f"val/{FORMULA}/0.png" in page.inner_text("#wrong")
+    assert page.is_visible("#curves") and page.is_visible("#confusion")
+    assert page.inner_text("#command").startswith("minidl train ")
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
 def test_odd_names_stay_text_in_the_csv_and_the_terminal(minidl, odd_run):
