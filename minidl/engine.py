@@ -43,20 +43,23 @@ class Engine:
 
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph, self.name = graph, name
-        self._layers, self._weights = graph.all_layers(), graph.weights
-        self._settings: list[Any] = []
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._layers, self.weights = self.graph.all_layers(), self.graph.weights
+        self.trainable = self.graph.trainable_variables
+        self._settings = self._current_settings()
         self._prepared: dict[Any, Prepared] = {}
 
     def refresh(self) -> "Engine":
         """Notice changes made to the layers since the last call."""
         if self._current_settings() != self._settings:
-            self._layers, self._weights = self.graph.all_layers(), self.graph.weights
-            self._settings, self._prepared = self._current_settings(), {}
+            self._start_afresh()
         return self
 
     def _current_settings(self) -> list[Any]:
         """All that can change which steps a program has, and which of them go backward."""
-        settings: list[Any] = [weight.trainable for weight in self._weights]
+        settings: list[Any] = [weight.trainable for weight in self.weights]
         for attributes in map(vars, self._layers):
             settings += map(attributes.get, _PLANNED_FROM)
         return settings

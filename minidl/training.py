@@ -29,7 +29,8 @@ class Trainer:
         self.engine = model.current_engine()
         self.update = self.engine.update_rule(model.optimizer)
         self.scores = Scores(model.loss, model.metrics)
-        self.weights, self.trainable = model.weights, model.trainable_variables
+        self.weights, self.trainable = self.engine.weights, self.engine.trainable
+        self.at_start = _values(self.weights)
         if not self.trainable:
             raise ValueError(f"{model!r} has no trainable weights: every layer is frozen.")
         for weight in self.trainable:
@@ -61,7 +62,8 @@ class Trainer:
     def check_weights(self) -> None:
         """The last update of an epoch has no loss after it to show that it went wrong."""
         values = _values(self.weights)
-        if not all(np.isfinite(value).all() for value in values):
+        changed = (now for now, then in zip(values, self.at_start, strict=True) if now is not then)
+        if not all(np.isfinite(value).all() for value in changed):
             divergence.stop(self.model, "A weight is not finite", values, [])
 
 

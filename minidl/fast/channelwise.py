@@ -190,6 +190,14 @@ def sums(a: Array, b: Array, groups: int = 1, centre: Array | None = None) -> Ar
     return _gathered(totals, a.shape[-1])
 
 
+def partial_sums(x: Array, parts: int) -> Array:
+    """`sums` for each of `parts` of each image, not added up: (samples, parts, 2, channels)."""
+    layout = _Layout(len(x), parts, x.shape[1] * x.shape[2], x.shape[3], None)
+    totals = _totals(layout)
+    _sums(len(x) * parts, *layout[1:4], x, x, constant(0.0, layout.width), totals)
+    return totals
+
+
 def channel_means(x: Array) -> Array:
     """Each image's mean, as (samples, channels)."""
     return sums(x, x, groups=len(x))[0] / (x.shape[1] * x.shape[2])

@@ -2,7 +2,7 @@
 
 Convolution is the product of a matrix of patches, one row for each output pixel, with the kernel.
 That matrix is never built. Its entry (i, k) is x[starts[i] + taps[k]], and a dense layer is the
-case of a single pixel. The forward pass and both gradients share one inner loop, `_tile`.
+case of a single pixel. The forward pass and both gradients share one inner loop, `tile_product`.
 """
 
 from functools import cache, lru_cache
@@ -37,7 +37,7 @@ NO_WINNERS = np.empty(0, np.int32)
 
 
 @inlined
-def _tile(
+def tile_product(
     a: Floats, rows: Any, depth: Offsets, start: int, stop: int, b: Floats, width: int,
     column: int, height: int, vectors: int,
 ) -> Any:  # fmt: skip
@@ -74,7 +74,9 @@ def _product_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
                 n = width - column
                 for i in range(band, min(band + BAND, bottom * height), height):
                     rows = take(starts, spaced(i, count, 1, height), 0)
-                    total = _tile(x, rows, taps, 0, len(taps), w, width, column, height, vectors)
+                    total = tile_product(
+                        x, rows, taps, 0, len(taps), w, width, column, height, vectors
+                    )
                     z = fma(
                         total,
                         load(scale, 0, column, n, vectors),
@@ -152,7 +154,9 @@ def _weight_gradient_kernel(height: int, vectors: int) -> Kernel:
                 rows = take(taps, spaced(i, count, 1, height), 0)
                 out = spaced(i, count, width, height)
                 for column in range(0, width, span):
-                    total = _tile(x, rows, starts, start, stop, dy, width, column, height, vectors)
+                    total = tile_product(
+                        x, rows, starts, start, stop, dy, width, column, height, vectors
+                    )
                     add_to(dw, out, own + column, width - column, total, count - i)
 
     return weight_gradient
@@ -191,7 +195,7 @@ def _input_gradient_kernel(height: int, vectors: int) -> Kernel:
                     for i in range(band, min(band + BAND, end), height):
                         rows = spaced(i, end, depth, height)
                         out = take(starts, spaced(i, end, 1, height), 0)
-                        total = _tile(
+                        total = tile_product(
                             dy, rows, filters, 0, depth, wt, len(taps), line + at, height, vectors
                         )
                         add_to(dx, out, taps[line] + at, run - at, total, end - i)

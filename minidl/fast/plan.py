@@ -20,6 +20,7 @@ from minidl.fast.checked import Checked
 from minidl.fast.linear_steps import Depthwise, PooledProduct, Product
 from minidl.fast.norm_step import Normalize
 from minidl.fast.pool_steps import GlobalAverage, Pool
+from minidl.fast.squeeze_excite import SqueezeExcite
 from minidl.fast.staging import staged
 from minidl.fast.step import Compiled, Site
 from minidl.layer import Array, Symbol
@@ -51,6 +52,10 @@ def maybe(link: Link) -> Link:
 def _is_clip(site: Site) -> bool:
     curve = curve_of(site.layer)
     return curve is not None and curve.kind == CLIP
+
+
+def _is_frozen_on_one_pixel(site: Site) -> bool:
+    return site.layer.kernel_size == site.shapes[0][1:3] == (1, 1) and not site.goes_backward
 
 
 def _is_gated(site: Site) -> bool:
@@ -87,6 +92,9 @@ GEOMETRIC = layers.RandomFlip, layers.RandomRotation, layers.RandomZoom, layers.
 TONAL = layers.RandomBrightness, layers.RandomContrast
 AUGMENTING = one(*GEOMETRIC, *TONAL, when=lambda site: site.training and not site.needs_dx)
 NORM, MAX_POOL = one(layers.BatchNormalization), one(layers.MaxPooling2D)
+SQUEEZE = one(layers.GlobalAveragePooling2D, when=lambda site: not site.goes_backward)
+ONE_PIXEL = one(layers.Conv2D, when=_is_frozen_on_one_pixel)
+GATE = one(layers.Multiply, when=_is_gated)
 PLAIN_ADD = one(layers.Add, when=lambda site: site.shapes == (site.output_shape,) * 2)
 
 RULES: list[tuple[list[Link], type[Compiled]]] = [
@@ -97,12 +105,13 @@ RULES: list[tuple[list[Link], type[Compiled]]] = [
     ([NORM, maybe(CLIPPING), MAX_POOL], Normalize),
     ([NORM, maybe(CURVE)], Normalize),
     ([PLAIN_ADD, maybe(CLIPPING)], Residual),
-    ([one(layers.Multiply, when=_is_gated)], Gate),
+    ([GATE], Gate),
     ([CURVE], Activate),
     ([maybe(one(Cast)), AUGMENTING, *[maybe(AUGMENTING)] * 7], Augment),
     ([replace(SCALING, kinds=(Cast, *SCALING.kinds)), *[maybe(SCALING)] * 3], Rescale),
     ([one(layers.Dropout, when=lambda site: site.training)], Drop),
     ([one(layers.MaxPooling2D, layers.AveragePooling2D)], Pool),
+    ([SQUEEZE, maybe(one(layers.Reshape)), *[ONE_PIXEL, CURVE] * 2, GATE], SqueezeExcite),
     ([one(layers.GlobalAveragePooling2D)], GlobalAverage),
 ]
 
@@ -143,7 +152,8 @@ def substitute(program: Program) -> Program:
         chain: list[Step] = []
         step: Step | None = first
         for link in links:
-            if step and link.accepts(waiting[step]):
+            within = {*first.inputs, *(one.output for one in chain)}  # all that a chain may read
+            if step and within.issuperset(step.inputs) and link.accepts(waiting[step]):
                 chain.append(step)
                 step = follower(step)
             elif not link.optional:

@@ -54,6 +54,7 @@ def squeeze_excite_network():
         wide = layers.BatchNormalization()(layers.Conv2D(48, 1)(x))
         wide = layers.DepthwiseConv2D(3, stride, "same", activation="swish")(wide)
         gate = layers.Reshape((1, 1, 48))(layers.GlobalAveragePooling2D()(wide))
+        gate = layers.Conv2D(5, 1, activation="swish")(gate)
         wide = layers.Multiply()([layers.Conv2D(48, 1, activation="sigmoid")(gate), wide])
         narrow = layers.Dropout(0.3)(layers.Conv2D(filters, 1)(wide))
         x = layers.Add()([narrow, x]) if narrow.shape == x.shape else narrow
@@ -71,6 +72,17 @@ def test_stretches_run_in_stages_with_the_same_result(monkeypatch, training, unf
     split = [s for s in steps if isinstance(s.layer, staging.Stage) and s.layer.samples <= 8]
     assert split
     assert_engines_agree(model, xs, training, watch_inputs=unfrozen == 99)
+
+
+@pytest.mark.parametrize("gates_itself", [True, False])
+def test_a_gate_on_large_images_or_on_other_images(gates_itself):
+    images = minidl.Input((100, 90, 6))
+    gate = layers.GlobalAveragePooling2D(keepdims=True)(images)
+    gate = layers.Conv2D(6, 1, activation="sigmoid")(layers.Conv2D(3, 1, activation="tanh")(gate))
+    gated = images if gates_itself else layers.Rescaling(2.0)(images)
+    model = minidl.Model(images, layers.Multiply()([gated, gate]))
+    model.trainable = False
+    assert_engines_agree(model, [quarters(rng, (2, 100, 90, 6)) + 1], False, False)
 
 
 def test_a_value_with_two_readers_or_asked_for_is_not_fused_away():

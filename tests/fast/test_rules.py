@@ -67,12 +67,23 @@ def draw_chain(data, links):
     return chain
 
 
+def draw_squeeze_excite(data, depth):
+    def conv(filters):
+        return layers.Conv2D(filters, 1, use_bias=data.draw(st.booleans()))
+
+    pooling = layers.GlobalAveragePooling2D(keepdims=data.draw(st.booleans()))
+    reshaping = [] if pooling.keepdims else [layers.Reshape((1, 1, depth))]
+    first, second = draw_chain(data, [plan.CURVE] * 2)
+    squeezing = conv(data.draw(channels))
+    return [pooling, *reshaping, squeezing, first, conv(depth), second, layers.Multiply()]
+
+
 def model_of(chain, shape):
     shapes = {layers.Add: [shape, shape], layers.Multiply: [shape, (1, 1, shape[2])]}
     inputs = [minidl.Input(one) for one in shapes.get(type(chain[0]), [shape])]
     x = inputs
     for layer in chain:
-        x = layer(x)
+        x = layer([x, *inputs] if type(layer) is layers.Multiply and x is not inputs else x)
     return minidl.Model(inputs, x)
 
 
@@ -83,10 +94,11 @@ def model_of(chain, shape):
 @given(data=st.data())
 def test_a_compiled_step_equals_its_chain(links, kind, data):
     seeding.set_random_seed(0)
-    chain = draw_chain(data, links)
     side = st.integers(1, 13)
     depth = st.sampled_from([1, 3]) if kind is plan.Augment else channels
     shape = data.draw(st.tuples(side, side, depth))
+    excites = kind is plan.SqueezeExcite
+    chain = draw_squeeze_excite(data, shape[2]) if excites else draw_chain(data, links)
     try:
         model = model_of(chain, shape)
     except ValueError:  # a window larger than the image
