@@ -1,7 +1,7 @@
 """Time minidl against Keras, PyTorch and ONNX Runtime, and print a table in Markdown.
 
 examples:
-  python -m parity.bench                          everything, in some 15 minutes on two cores
+  python -m parity.bench                          everything
   python -m parity.bench ball/train/32            one row, on every side
   python -m parity.bench small --sides minidl     a group, on minidl alone
   python -m parity.bench train/32 --skip large    every row with those parts in its name
@@ -82,7 +82,7 @@ def main(argv: Sequence[str]) -> int:
 
     note(f"Timing {len(rows)} of {len(ROWS)} rows on {', '.join(sides)}. Keep the machine idle.")
     if len(rows) == len(ROWS):
-        note("This takes some 15 minutes on two cores; --help shows how to choose rows.")
+        note("This takes about 11 minutes on two cores; --help shows how to choose rows.")
     results = []
     with tempfile.TemporaryDirectory(prefix="minidl-bench-") as scratch:
         folder = writable_folder(options.inputs or scratch).resolve()
