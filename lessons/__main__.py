@@ -3,7 +3,7 @@
 import ast
 from pathlib import Path
 
-from minidl.terminal import say
+from minidl.support.terminal import say
 
 # Each lesson, in order, with the exercises that follow it.
 COURSE = {

@@ -9,11 +9,11 @@ import numpy as np
 
 from lessons.options import count, lesson_parser
 from minidl import Input, Sequential, initializers, layers, optimizers, utils
-from minidl.files import writable_folder
 from minidl.gradcheck import check_model
-from minidl.terminal import say
-from minidl.workflow.exits import clear_errors
-from minidl.workflow.tables import text_table
+from minidl.support.files import writable_folder
+from minidl.support.terminal import say
+from minidl.support.text_tables import text_table
+from minidl.workflow.commands.exits import clear_errors
 
 Data = tuple[np.ndarray, np.ndarray]  # images as rows of 64 pixels, and their digits
 Lines = Mapping[str, Any]  # a name and the values for each line of a chart

@@ -12,10 +12,10 @@ from lessons.options import lesson_parser
 from minidl import Input, Model, Sequential, layers, models, utils
 from minidl.data import read_image
 from minidl.data.synthetic import ball_crops
-from minidl.files import writable_folder
-from minidl.terminal import say
-from minidl.workflow.exits import clear_errors
-from minidl.workflow.tables import text_table
+from minidl.support.files import writable_folder
+from minidl.support.terminal import say
+from minidl.support.text_tables import text_table
+from minidl.workflow.commands.exits import clear_errors
 
 BALL_MODEL = Path("runs/ball_cnn/model.keras")
 

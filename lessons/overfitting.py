@@ -8,12 +8,12 @@ import numpy as np
 from lessons.options import count, lesson_parser
 from minidl import Input, Layer, Sequential, callbacks, layers, optimizers, utils
 from minidl.data.synthetic import BALL_CLASSES, ball_crops
-from minidl.files import writable_folder
-from minidl.terminal import say
+from minidl.support.files import writable_folder
+from minidl.support.terminal import say
+from minidl.support.text_tables import text_table
+from minidl.workflow.commands.exits import clear_errors
 from minidl.workflow.curves import read_curves
 from minidl.workflow.evaluation import Evaluation
-from minidl.workflow.exits import clear_errors
-from minidl.workflow.tables import text_table
 
 SIZE = 32
 Data = tuple[np.ndarray, np.ndarray]  # images, and their labels

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from lessons.options import lesson_parser
 from minidl.data import ImageSet, stratified_split
 from minidl.data.crops import cut_crops
-from minidl.data.yolo import find_yaml
-from minidl.files import writable_folder
-from minidl.terminal import say
+from minidl.data.yolo.export import find_yaml
+from minidl.support.files import writable_folder
+from minidl.support.terminal import say
+from minidl.support.text_tables import text_table
+from minidl.workflow.commands.exits import clear_errors
 from minidl.workflow.evaluation import Evaluation
-from minidl.workflow.exits import clear_errors
 from minidl.workflow.prototype import PrototypeClassifier
-from minidl.workflow.tables import text_table
 
 ANIMALS = ["cat", "dog", "rabbit"]
 TRAIN = [

@@ -10,12 +10,12 @@ from minidl import callbacks, layers
 from minidl.applications import EfficientNetB0
 from minidl.data import ImageSet
 from minidl.data.synthetic import batters
-from minidl.files import writable_folder
-from minidl.terminal import say
+from minidl.support.files import writable_folder
+from minidl.support.terminal import say
+from minidl.support.text_tables import text_table
+from minidl.workflow.commands.exits import clear_errors
 from minidl.workflow.curves import join_histories, read_curves
 from minidl.workflow.evaluation import Evaluation
-from minidl.workflow.exits import clear_errors
-from minidl.workflow.tables import text_table
 
 
 def build_model(base: minidl.Model, classes: int) -> minidl.Model:

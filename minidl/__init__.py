@@ -6,8 +6,8 @@ from types import ModuleType
 from minidl import callbacks, initializers, layers, losses, metrics, models, optimizers
 from minidl.layer import Layer
 from minidl.layers import Input
-from minidl.model import Model, Sequential
-from minidl.version import __version__
+from minidl.support.version import __version__
+from minidl.training.model import Model, Sequential
 
 __all__ = [
     "Input",

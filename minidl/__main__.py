@@ -1,5 +1,5 @@
 """`python -m minidl` is the `minidl` command."""
 
-from minidl.cli import main
+from minidl.workflow.commands.cli import main
 
 main()

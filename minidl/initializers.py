@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from minidl import seeding
-from minidl.arguments import Configurable, look_up, one_of
+from minidl.support import seeding
+from minidl.support.arguments import Configurable, look_up, one_of
 
 # Takes the place of every initializer while weights are about to be read from a file.
 stand_in: ContextVar[Callable[..., np.ndarray] | None] = ContextVar("stand_in", default=None)

@@ -11,10 +11,11 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from minidl import initializers, seeding
-from minidl.arguments import Configurable, float_type, layer_name, refuse_unsupported
-from minidl.tensor import Tensor
-from minidl.weight import Weight
+from minidl import initializers
+from minidl.graph.weight import Weight
+from minidl.support import seeding
+from minidl.support.arguments import Configurable, float_type, layer_name, refuse_unsupported
+from minidl.support.tensor import Tensor
 
 Array = np.ndarray
 Backward = Callable[[Array], Any]  # dL/dy -> dL/dx; a tuple of them for a layer of several inputs

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from minidl import labels
-from minidl.arguments import Configurable, look_up, refuse_unsupported, snake_case
 from minidl.layer import Array, Backward
 from minidl.layers.activations import sigmoid
+from minidl.support import labels
+from minidl.support.arguments import Configurable, look_up, refuse_unsupported, snake_case
 
 EPSILON = 1e-7  # probabilities are kept this far from 0 and 1, where the logarithm is infinite
 

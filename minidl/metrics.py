@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from minidl import labels
-from minidl.arguments import Configurable, look_up, positive, snake_case
 from minidl.layer import Array
+from minidl.support import labels
+from minidl.support.arguments import Configurable, look_up, positive, snake_case
 
 
 class Metric(Configurable):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from minidl.arguments import Configurable, look_up, refuse_unsupported
 from minidl.layer import Array, Weight
+from minidl.support.arguments import Configurable, look_up, refuse_unsupported
 
 
 class Optimizer(Configurable):

@@ -6,8 +6,8 @@ import numpy as np
 
 from minidl.data.directory import image_dataset_from_directory
 from minidl.data.images import Size, read_picture
-from minidl.files import PathLike
-from minidl.seeding import set_random_seed
+from minidl.support.files import PathLike
+from minidl.support.seeding import set_random_seed
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -14,8 +14,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import minidl
-from minidl.terminal import say, shell_words
-from minidl.workflow.exits import clear_errors
+from minidl.support.terminal import say, shell_words
+from minidl.workflow.commands.exits import clear_errors
 from parity import machine, studies, verdict
 from parity.studies import PLANS, Plan
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
-from minidl.cores import cores
+from minidl.support.cores import cores
 
 
 def cpu() -> str:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from minidl.data import ImageSet
-from minidl.files import replacing, writable_folder
+from minidl.support.files import replacing, writable_folder
 from minidl.workflow.evaluation import Evaluation
-from minidl.workflow.pages import data_url
 from minidl.workflow.plots import plot_confusion, plot_images
+from minidl.workflow.reporting.pages import data_url
 from parity import figures, lockstep, verdict
 from parity.verdict import Check, checks_in, failures_in
 

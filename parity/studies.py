@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from minidl.data import ImageSet, synthetic
-from minidl.terminal import note
+from minidl.support.terminal import note
 from parity import lockstep, prototype, training
 from parity.twins import Architecture
 
@@ -44,7 +44,7 @@ PLANS = {
 def load(source: Path | None, plan: Plan, ball_class: str) -> ImageSet:
     """Crops from a YOLO export, or class folders. Without a source, the lesson's drawn images."""
     from minidl.data.crops import cut_crops
-    from minidl.data.yolo import find_yaml
+    from minidl.data.yolo.export import find_yaml
 
     if source is None:
         return synthetic.batters() if plan.pretrained else synthetic.ball_crops()

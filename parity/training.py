@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from minidl.layer import Array
-from minidl.terminal import note
+from minidl.support.terminal import note
 from minidl.workflow.curves import join_histories
 from minidl.workflow.evaluation import Evaluation
 from parity import machine, verdict

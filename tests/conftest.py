@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-import minidl.seeding
+import minidl.support.seeding
 
 settings.register_profile(
     "seeded",
@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def seeded():
-    minidl.seeding.set_random_seed(0)
+    minidl.support.seeding.set_random_seed(0)
 
 
 @pytest.fixture(scope="session")
@@ -39,3 +39,8 @@ def page():
         pytest.skip("needs chromium on PATH")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=chromium).new_page()
+
+
+@pytest.fixture(params=["numpy", "fast"])
+def engine(request):
+    return request.param

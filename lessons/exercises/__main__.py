@@ -11,9 +11,9 @@ from time import sleep
 
 from lessons.exercises.exercise import Exercise, catalog, find
 from lessons.exercises.grading import Result, grade, grade_all
-from minidl.files import writable_folder
-from minidl.terminal import say, shell_words
-from minidl.workflow.exits import clear_errors
+from minidl.support.files import writable_folder
+from minidl.support.terminal import say, shell_words
+from minidl.workflow.commands.exits import clear_errors
 
 PROGRAM = "python -m lessons.exercises"
 Options = argparse.Namespace

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from minidl import Layer, seeding
+from minidl import Layer
 from minidl.gradcheck import Report, check_function, check_layer
+from minidl.graph.weight import Weight
 from minidl.optimizers import Optimizer
-from minidl.weight import Weight
+from minidl.support import seeding
 
 Student = ModuleType  # the student's file, imported
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from lessons.exercises.exercise import Exercise
-from minidl.cores import cores
+from minidl.support.cores import cores
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from lessons.exercises.checking import Mistake
-from minidl.seeding import set_random_seed
+from minidl.support.seeding import set_random_seed
 
 PRINTED_LIMIT = 2000
 

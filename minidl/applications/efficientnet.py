@@ -6,11 +6,11 @@ from typing import Any
 
 from minidl import initializers, layers
 from minidl.applications import pretrained
-from minidl.arguments import one_of
-from minidl.files import PathLike
+from minidl.formats.weights import blank_weights
 from minidl.layer import Shape, Symbol
-from minidl.model import Model
-from minidl.saving.weights import blank_weights
+from minidl.support.arguments import one_of
+from minidl.support.files import PathLike
+from minidl.training.model import Model
 
 # For each stage: blocks, kernel size, stride of the first block, expansion, output channels.
 STAGES = (

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from minidl.layer import Weight
-from minidl.model import Model
+from minidl.training.model import Model
 
 REPOSITORY, FILE = "timm/efficientnet_b0.ra_in1k", "model.safetensors"
 REVISION = "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a"

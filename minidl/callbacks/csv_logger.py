@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from minidl.callbacks.base import Callback, Logs
-from minidl.files import PathLike, writable_folder
+from minidl.support.files import PathLike, writable_folder
 
 
 def csv_cell(value: Any) -> Any:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from minidl import terminal
-from minidl.arguments import one_of, positive
 from minidl.callbacks.base import Callback, Logs
-from minidl.files import PathLike, writable_folder
+from minidl.support import terminal
+from minidl.support.arguments import one_of, positive
+from minidl.support.files import PathLike, writable_folder
 
 
 class Monitor(Callback):

@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 from numbers import Real
 
-from minidl import terminal
 from minidl.callbacks.base import Callback, Logs
+from minidl.support import terminal
 
 
 class LearningRateScheduler(Callback):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minidl.data.copies import find_copies, shared_copies
 from minidl.data.image_set import ImageSet
 from minidl.data.images import height_and_width, image_shape, read_picture
 from minidl.data.loading import empty_images, for_each_file, keep_rows, unreadable_remarks
-from minidl.data.related import Related
+from minidl.data.related.copies import find_copies, shared_copies
+from minidl.data.related.search import Related
 from minidl.data.splits import (
     SPLITS,
     complete_splits,
@@ -20,8 +20,8 @@ from minidl.data.splits import (
     shared_sources,
 )
 from minidl.data.synthetic import BALL_CLASSES
-from minidl.data.yolo import Export, Frame, read_export
-from minidl.files import PathLike
+from minidl.data.yolo.export import Export, Frame, read_export
+from minidl.support.files import PathLike
 
 _CONTEXT = 3  # a window's side, in ball sizes
 _SHIFT = 0.15  # how far from a window's centre its ball may be, as a share of the side

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from minidl import seeding
-from minidl.arguments import positive
-from minidl.tensor import Tensor
+from minidl.support import seeding
+from minidl.support.arguments import positive
+from minidl.support.tensor import Tensor
 
 AUTOTUNE = -1
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from minidl import seeding
-from minidl.arguments import one_of
-from minidl.data.copies import find_copies, shared_copies
 from minidl.data.dataset import Dataset
 from minidl.data.folders import ImageFolder, image_files, scan_folder
 from minidl.data.images import Size
 from minidl.data.loading import read_images, report_unreadable
-from minidl.files import PathLike
-from minidl.terminal import note, say
+from minidl.data.related.copies import find_copies, shared_copies
+from minidl.support import seeding
+from minidl.support.arguments import one_of
+from minidl.support.files import PathLike
+from minidl.support.terminal import note, say
 
 _SUBSETS = {"training": "train", "validation": "validation"}
 

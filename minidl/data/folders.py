@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from minidl.data.splits import SPLIT_FOLDERS, SPLITS, group_names
-from minidl.files import PathLike
+from minidl.support.files import PathLike
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".bmp", ".webp"),

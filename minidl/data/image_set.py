@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from minidl.data.copies import find_copies, shared_copies
 from minidl.data.dataset import Dataset
 from minidl.data.folders import scan_folder
 from minidl.data.images import Size
 from minidl.data.loading import for_each_file, read_images, unreadable_remarks
+from minidl.data.related.copies import find_copies, shared_copies
 from minidl.data.splits import SPLITS, complete_splits, shared_sources
-from minidl.files import PathLike, stand_in, writable_folder
+from minidl.support.files import PathLike, stand_in, writable_folder
 
 _MANIFEST = ".minidl-files.json"
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from minidl.arguments import one_of
-from minidl.files import PathLike
+from minidl.support.arguments import one_of
+from minidl.support.files import PathLike
 
 if TYPE_CHECKING:
     from PIL.Image import Image

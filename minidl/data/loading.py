@@ -11,11 +11,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from minidl.arguments import one_of
-from minidl.cores import cores
 from minidl.data.images import CHANNELS, Size, UnreadableImage, height_and_width, read_picture
-from minidl.files import PathLike, writable_folder
-from minidl.terminal import console, note
+from minidl.support.arguments import one_of
+from minidl.support.cores import cores
+from minidl.support.files import PathLike, writable_folder
+from minidl.support.terminal import console, note
 
 MEMORY_BUDGET = 512 * 2**20  # bytes; a larger array of images is backed by a file
 

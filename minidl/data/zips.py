@@ -8,7 +8,7 @@ import zlib
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
-from minidl.files import PathLike
+from minidl.support.files import PathLike
 
 MAX_ENTRIES = 500_000
 MAX_UNPACKED_BYTES = 100 * 10**9

@@ -8,10 +8,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from minidl.backprop import Program, Step
-from minidl.fast import buffers
-from minidl.fast.cpu import THREADS
-from minidl.fast.step import weights_unchanged
+from minidl.fast.runtime import buffers
+from minidl.fast.runtime.cpu import THREADS
+from minidl.fast.steps.base import weights_unchanged
+from minidl.graph.backprop import Program, Step
 from minidl.layer import Array, Backward, Symbol
 
 CACHED = 1_200_000  # how many float32 values a stage's largest array may hold

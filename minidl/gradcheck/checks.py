@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from minidl import losses, seeding
-from minidl.backprop import Program, Step
+from minidl import losses
 from minidl.gradcheck.comparison import compare
 from minidl.gradcheck.report import Problem, Report
 from minidl.gradcheck.subject import Forward, Point, Subject, borrowed
-from minidl.graph import Graph, differentiable
+from minidl.graph.backprop import Program, Step
 from minidl.layer import Array, Backward, Layer
+from minidl.layers.graph import Graph, differentiable
 from minidl.losses import Loss
-from minidl.objective import Objective
+from minidl.support import seeding
+from minidl.training.objective import Objective
 
 
 def check_function(

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from minidl.arguments import positive
 from minidl.gradcheck import contract
 from minidl.gradcheck.diagnosis import diagnose
 from minidl.gradcheck.differences import Probe, Slope
 from minidl.gradcheck.report import Compared, Problem, Report
 from minidl.gradcheck.subject import Point, Subject
 from minidl.layer import Array
+from minidl.support.arguments import positive
 
 BUDGET, MOST, ENOUGH_TO_DIAGNOSE = 256, 64, 12  # entries: in all, for one tensor, for a wrong one
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from minidl import seeding
+from minidl.graph.weight import Weight
 from minidl.layer import Array, Backward, Layer
-from minidl.weight import Weight
+from minidl.support import seeding
 
 Point = dict[str, Array]  # a value for each input and each trainable weight
 Forward = Callable[[Any], tuple[Any, Backward]]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from minidl.arguments import one_of
 from minidl.layer import Array, Backward, Elementwise, Layer
+from minidl.support.arguments import one_of
 
 
 def linear(x: Array) -> tuple[Array, Backward]:

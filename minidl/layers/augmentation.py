@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from minidl import seeding
-from minidl.arguments import one_of
 from minidl.layer import Array, Backward, Layer, Shape, expect_rank
 from minidl.layers.warp import FILL_MODES, warp
+from minidl.support import seeding
+from minidl.support.arguments import one_of
 
 Factor = float | tuple[float, float]
 

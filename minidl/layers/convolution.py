@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from minidl import initializers
-from minidl.arguments import one_of, pair, positive
 from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Shape, Weight, expect_channels, expect_rank
 from minidl.layers.activations import Activated, activation_name
 from minidl.layers.dense import rows
 from minidl.layers.window import Window, crop, pad
+from minidl.support.arguments import one_of, pair, positive
 
 Size = int | tuple[int, int]
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from minidl import initializers
-from minidl.arguments import positive
 from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Shape, expect_channels
 from minidl.layers.activations import Activated, activation_name
+from minidl.support.arguments import positive
 
 
 class Dense(Activated):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from minidl import seeding
 from minidl.layer import Array, Backward, Elementwise, Shape, expect_rank
+from minidl.support import seeding
 
 
 class Dropout(Elementwise):

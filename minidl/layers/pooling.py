@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from minidl.arguments import one_of, pair
 from minidl.layer import Array, Backward, Layer, Shape, expect_rank
 from minidl.layers.window import Window, crop, pad
+from minidl.support.arguments import one_of, pair
 
 
 class Pooling(Layer):

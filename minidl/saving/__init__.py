@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from minidl.saving.exporting import export
-from minidl.saving.model_file import load, load_weights, read_notes, save, save_weights
+from minidl.formats.exporting import export
+from minidl.formats.model_file import load, load_weights, read_notes, save, save_weights
 
 load_model: Callable[..., Any]  # Keras has it here too; model.py, which makes models, supplies it
 

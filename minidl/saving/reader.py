@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from minidl import layers
-from minidl.arguments import Configurable
-from minidl.graph import Graph
+from minidl.formats.writer import BUILT_IN, Entry, is_input
 from minidl.layer import Layer, Symbol, one_or_list
-from minidl.saving.writer import BUILT_IN, Entry, is_input
+from minidl.layers.graph import Graph
+from minidl.support.arguments import Configurable
 
 MAX_NESTING = 20  # of models within models
 MAX_CALLS = 10_000  # of layers, counting a nested model's each time that it is called

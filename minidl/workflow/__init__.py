@@ -4,12 +4,12 @@ import importlib
 from typing import Any
 
 _HOMES = {
-    "check": "audit",
-    "train": "training",
-    "evaluate": "scoring",
-    "predict": "prediction",
-    "compare": "comparison",
-    "report": "pages",
+    "check": "audit.findings",
+    "train": "commands.train",
+    "evaluate": "commands.evaluate",
+    "predict": "commands.predict",
+    "compare": "commands.compare",
+    "report": "reporting.pages",
 }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from minidl.workflow.tables import text_table
+from minidl.support.text_tables import text_table
 
 _Z = 1.959964  # 95% of a normal distribution lies within this many standard deviations
 

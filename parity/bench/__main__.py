@@ -15,10 +15,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 
-from minidl.cores import cores
-from minidl.files import writable_folder
-from minidl.terminal import note, say, shell_words
-from minidl.workflow.exits import clear_errors
+from minidl.support.cores import cores
+from minidl.support.files import writable_folder
+from minidl.support.terminal import note, say, shell_words
+from minidl.workflow.commands.exits import clear_errors
 from parity import machine
 from parity.bench import report
 from parity.bench.measuring import Bench

@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from minidl.terminal import note
+from minidl.support.terminal import note
 from parity.bench.conditions import environment
 from parity.bench.row import SIDES, Entry, Input, Row
 from parity.bench.worker import TaskFailed, Worker

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from minidl import layers
-from minidl.backprop import Step
+from minidl.graph.backprop import Step
 from minidl.layers.augmentation import Augmentation
 from minidl.layers.convolution import Convolution
 from minidl.layers.window import Margins

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from minidl import seeding
-from minidl.fast import plan
-from minidl.graph import differentiable
+from minidl.fast import rules
+from minidl.layers.graph import differentiable
+from minidl.support import seeding
 
 
 def quarters(rng, shape):
@@ -42,7 +42,7 @@ def results(model, program, inputs, xs):
 
 def assert_engines_agree(model, xs, training, watch_inputs):
     program, start = lowered(model, xs, training, watch_inputs), model.get_weights()
-    found = results(model, plan.optimise(program), program.inputs, xs)
+    found = results(model, rules.optimise(program), program.inputs, xs)
     model.set_weights(start)
     wanted = results(model.astype("float64"), program, program.inputs, xs)
     for got, want in zip(found, wanted, strict=True):

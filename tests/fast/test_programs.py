@@ -5,9 +5,10 @@ import pytest
 
 import minidl
 from minidl import layers, optimizers
-from minidl.fast import buffers, plan, staging
-from minidl.fast.checked import Checked
-from minidl.fast.step import Compiled
+from minidl.fast import rules, staging
+from minidl.fast.runtime import buffers
+from minidl.fast.steps.base import Compiled
+from minidl.fast.steps.checked import Checked
 from minidl.layer import Weight
 from tests.fast.comparing import assert_engines_agree, lowered, quarters, randomize
 
@@ -68,7 +69,7 @@ def test_stretches_run_in_stages_with_the_same_result(monkeypatch, training, unf
     model, xs = squeeze_excite_network(), [quarters(rng, (21, 16, 16, 3))]
     for layer in model.layers[:-unfrozen]:
         layer.trainable = False
-    steps = plan.optimise(lowered(model, xs, training, False)).steps
+    steps = rules.optimise(lowered(model, xs, training, False)).steps
     split = [s for s in steps if isinstance(s.layer, staging.Stage) and s.layer.samples <= 8]
     assert split
     assert_engines_agree(model, xs, training, watch_inputs=unfrozen == 99)
@@ -106,7 +107,7 @@ class Doubled(layers.Dense):
 
 def test_a_subclass_is_run_as_written_even_if_it_widens_the_dtype():
     model, xs = chain((6,), layers.Dense(5), Doubled(4), layers.Dense(3)), [quarters(rng, (3, 6))]
-    kinds = [type(step.layer) for step in plan.substitute(lowered(model, xs, True, False)).steps]
+    kinds = [type(step.layer) for step in rules.substitute(lowered(model, xs, True, False)).steps]
     assert [issubclass(kind, Compiled) for kind in kinds] == [True, True, False, True]
     assert kinds[2] is Checked
     assert_engines_agree(model, xs, True, True)
@@ -208,7 +209,7 @@ OPTIMIZERS = [
 
 
 def test_every_update_kernel_has_a_case():
-    assert {type(make()) for make in OPTIMIZERS} == set(plan.UPDATES)
+    assert {type(make()) for make in OPTIMIZERS} == set(rules.UPDATES)
 
 
 @pytest.mark.parametrize("make", OPTIMIZERS)
@@ -220,7 +221,7 @@ def test_an_update_kernel_equals_its_optimizer(make, size):
         ours.grad[:] = theirs.grad[:] = (
             rng.normal(size=size) * 10 ** rng.uniform(-9, 0, size)
         ).astype("f")
-        fast.step([ours], plan.update_rule(fast))
+        fast.step([ours], rules.update_rule(fast))
         plain.step([theirs])
         assert not ours.grad.any()
     np.testing.assert_allclose(ours.value, theirs.value, atol=1e-6, rtol=1e-6)
@@ -230,7 +231,7 @@ def test_adams_moments_reach_zero_without_passing_through_denormals():
     adam, weight = optimizers.Adam(beta_1=0.5, beta_2=0.5), Weight("w", np.ones(3, np.float32))
     weight.grad[:] = 1
     for _ in range(160):
-        adam.step([weight], plan.update_rule(adam))
+        adam.step([weight], rules.update_rule(adam))
         moments = np.abs(adam.slots(weight))
         assert ((moments == 0) | (moments >= np.finfo(np.float32).tiny)).all()
     assert not moments.any()

@@ -6,9 +6,10 @@ from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 import minidl
-from minidl import layers, seeding
-from minidl.fast import plan
-from minidl.fast.channel_steps import Cast
+from minidl import layers
+from minidl.fast import rules
+from minidl.fast.steps.elementwise import Cast
+from minidl.support import seeding
 from tests.fast.comparing import assert_engines_agree, lowered, quarters, randomize
 
 sizes = st.integers(1, 3)
@@ -60,8 +61,8 @@ def draw_chain(data, links):
         if link.kinds == (Cast,) or (link.optional and data.draw(st.booleans())):
             continue
         kind = data.draw(st.sampled_from([kind for kind in link.kinds if kind is not Cast]))
-        arguments = {} if link is plan.HALVING else ARGUMENTS[kind]
-        if link.condition is plan.CLIPPING.condition and kind is layers.Activation:
+        arguments = {} if link is rules.HALVING else ARGUMENTS[kind]
+        if link.condition is rules.CLIPPING.condition and kind is layers.Activation:
             arguments = {"activation": st.just("relu")}
         chain.append(kind(**data.draw(st.fixed_dictionaries(arguments))))
     return chain
@@ -73,7 +74,7 @@ def draw_squeeze_excite(data, depth):
 
     pooling = layers.GlobalAveragePooling2D(keepdims=data.draw(st.booleans()))
     reshaping = [] if pooling.keepdims else [layers.Reshape((1, 1, depth))]
-    first, second = draw_chain(data, [plan.CURVE] * 2)
+    first, second = draw_chain(data, [rules.CURVE] * 2)
     squeezing = conv(data.draw(channels))
     return [pooling, *reshaping, squeezing, first, conv(depth), second, layers.Multiply()]
 
@@ -88,16 +89,18 @@ def model_of(chain, shape):
 
 
 @pytest.mark.parametrize(
-    ("links", "kind"), plan.RULES, ids=[f"{i}-{k.__name__}" for i, (_, k) in enumerate(plan.RULES)]
+    ("links", "kind"),
+    rules.RULES,
+    ids=[f"{i}-{k.__name__}" for i, (_, k) in enumerate(rules.RULES)],
 )
 @settings(max_examples=40, phases=[Phase.generate])  # shrinking would compile many more kernels
 @given(data=st.data())
 def test_a_compiled_step_equals_its_chain(links, kind, data):
     seeding.set_random_seed(0)
     side = st.integers(1, 13)
-    depth = st.sampled_from([1, 3]) if kind is plan.Augment else channels
+    depth = st.sampled_from([1, 3]) if kind is rules.Augment else channels
     shape = data.draw(st.tuples(side, side, depth))
-    excites = kind is plan.SqueezeExcite
+    excites = kind is rules.SqueezeExcite
     chain = draw_squeeze_excite(data, shape[2]) if excites else draw_chain(data, links)
     try:
         model = model_of(chain, shape)
@@ -107,14 +110,14 @@ def test_a_compiled_step_equals_its_chain(links, kind, data):
     randomize(model, rng)
     batch = data.draw(st.sampled_from([1, 2, 9]))
     xs = [quarters(rng, (batch, *symbol.shape[1:])) for symbol in model.inputs]
-    if kind is plan.Normalize:  # a value equal to its batch's mean would land on ReLU's kink
+    if kind is rules.Normalize:  # a value equal to its batch's mean would land on ReLU's kink
         xs = [rng.normal(3, 2, x.shape).astype(np.float32) for x in xs]
 
     # Of the ways to use the chain, take one in which this rule replaces the whole of it.
     ways = [(a, b, c) for a in (True, False) for b in (True, False) for c in (True, False)]
     for training, trainable, watch_inputs in data.draw(st.permutations(ways)):
         model.trainable = trainable
-        last = plan.substitute(lowered(model, xs, training, watch_inputs)).steps[-1].layer
+        last = rules.substitute(lowered(model, xs, training, watch_inputs)).steps[-1].layer
         if type(last) is kind and [s.layer for s in last.chain][-len(chain) :] == chain:
             break
     else:

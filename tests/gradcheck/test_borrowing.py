@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from minidl import Input, Layer, Sequential, layers, seeding
+from minidl import Input, Layer, Sequential, layers
 from minidl.gradcheck import check_layer, check_model
+from minidl.support import seeding
 
 X = np.random.default_rng(0).standard_normal((6, 4)).astype("float32")
 Y = np.array([0, 1, 2, 0, 1, 2])

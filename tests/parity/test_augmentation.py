@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import minidl
-from minidl.engine import ENGINES
 from minidl.layers.warp import FILL_MODES
+from minidl.training.engine import ENGINES
 from parity.layerwise import keras_pass, minidl_pass
 from tests.parity.compare import assert_close, seeds
 

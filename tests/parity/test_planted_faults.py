@@ -6,7 +6,7 @@ import pytest
 
 import minidl
 from minidl.data import synthetic
-from minidl.fast import plan
+from minidl.fast import rules
 from minidl.workflow.prototype import PrototypeClassifier
 from parity import architectures, layerwise, lockstep, training, updates
 from parity.twins import Architecture
@@ -66,7 +66,7 @@ def moved_epsilon(monkeypatch):
         return w - self.learning_rate * m_hat / (np.sqrt(v_hat) + self.epsilon)
 
     monkeypatch.setattr(minidl.optimizers.Adam, "update", update)
-    monkeypatch.delitem(plan.UPDATES, minidl.optimizers.Adam)
+    monkeypatch.delitem(rules.UPDATES, minidl.optimizers.Adam)
 
 
 def test_a_transposed_kernel_fails_the_report_at_its_layer(
@@ -93,7 +93,7 @@ def test_a_fault_in_a_compiled_kernel_alone_fails_only_float32(monkeypatch):
         layers = (site.layer for site in step.chain)
         return next((one for one in layers if isinstance(one, minidl.layers.Conv2D)), None)
 
-    for kind, forward in {kind: kind.forward for _, kind in plan.RULES}.items():
+    for kind, forward in {kind: kind.forward for _, kind in rules.RULES}.items():
         monkeypatch.setattr(kind, "forward", transposing(forward, convolution_of))
     found = blamed(layerwise.compare(SMALL, BATCHES))
     assert found == {"float64": [], "float32": [("conv2", "output alone")]}

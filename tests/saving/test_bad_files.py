@@ -13,8 +13,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import minidl
+from minidl.formats import archive
 from minidl.models import load_model
-from minidl.saving import archive
 from tests.saving import models
 from tests.saving.models import members, write_members
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 import minidl
-from minidl import files
+from minidl.support import files
 from tests.saving import interrupted, models
 
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import pytest
 
-from minidl import cli, workflow
+from minidl import workflow
+from minidl.workflow.commands import cli
 from tests.workflow.photos import write_classes
 
 

@@ -7,7 +7,7 @@ from minidl.workflow.curves import join_histories, read_curves
 from minidl.workflow.evaluation import Evaluation
 from minidl.workflow.plots import plot_confusion, plot_curves, plot_images
 from minidl.workflow.prototype import PrototypeClassifier
-from minidl.workflow.recipes import prototype_model
+from minidl.workflow.recipes.networks import prototype_model
 
 
 def test_prototypes_are_class_means_and_distances_are_l1():

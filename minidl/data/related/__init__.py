@@ -1,0 +1,1 @@
+"""Finding the images that belong on one side of a split."""

@@ -1,0 +1,1 @@
+"""Reading the exports that labelling tools write for YOLO."""

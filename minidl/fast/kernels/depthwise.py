@@ -1,0 +1,120 @@
+"""Depthwise convolution, with vectors along the channels.
+
+The kernels read images through a table of each pixel's offset, in which −1 stands for padding, so
+no padded copy is made. The input's gradient is the same sum, over a table of the output's pixels.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from minidl.fast.kernels.activations import CLIP, Curve, clip, smooth_in_place
+from minidl.fast.kernels.moving import clear
+from minidl.fast.kernels.offset_tables import OVERHANG
+from minidl.fast.runtime import buffers
+from minidl.fast.runtime.cpu import LANES, REGISTERS, THREADS, vectors_for
+from minidl.fast.runtime.simd import (
+    add_to,
+    fma,
+    full,
+    keep_rolled,
+    load,
+    load_or_zeros,
+    sliding_fma,
+    spaced,
+    store,
+    take,
+)
+from minidl.fast.runtime.threads import Floats, Kernel, Offsets, share, tasks_for
+from minidl.layer import Array
+
+BAND = 32  # pixels that stay in cache while each cell of the window visits them
+
+
+@cache
+def _sweep_kernel(pixels: int, vectors: int, size: int, stride: int) -> Kernel:
+    """For tiles of `pixels` side by side, and a window `size` wide that moves by `stride`."""
+    span, reach = vectors * LANES, (pixels - 1) * stride + size
+
+    @Kernel
+    def sweep(
+        task: int, tasks: int, images: int, x: Floats, grid: Offsets, across: int, down: int,
+        w: Floats, scale: Floats, shift: Floats, kind: int, low: float, high: float, y: Floats,
+        height: int, width: int,
+    ) -> None:  # fmt: skip
+        channels = len(scale)
+        weights, entries = spaced(0, size, channels, size), spaced(0, reach, 1, reach)
+        first, last = share(task, tasks, images * height)
+        for line in range(first, last):
+            source, top = line // height * (len(x) // images), line % height * down * across
+            target = line * width * channels
+            for left in range(0, width, pixels):
+                out = spaced(left, width, channels, pixels)
+                for at in range(0, channels, span):
+                    n, total, row = channels - at, full(pixels, vectors, 0.0), top + left * stride
+                    for own in range(at, len(w), size * channels):
+                        keep_rolled()
+                        taps = load(w, weights, own, n, vectors)
+                        seen = load_or_zeros(x, take(grid, entries, row), source + at, n, vectors)
+                        total, row = sliding_fma(seen, taps, stride, total), row + across
+                    z = fma(total, load(scale, 0, at, n, vectors), load(shift, 0, at, n, vectors))
+                    store(y, out, target + at, n, clip(z, low, high) if kind == CLIP else z)
+            if kind != CLIP:
+                smooth_in_place(y, target, target + width * channels, kind)
+
+    return sweep
+
+
+def convolve(
+    x: Array, grid: Array, strides: tuple[int, int], w: Array, scale: Array, shift: Array,
+    curve: Curve, y: Array,
+) -> None:  # fmt: skip
+    """y[n, r, c] = curve(Σᵢⱼ x[n, grid[r·stride + i, c·stride + j]] · w[i, j] · scale + shift)."""
+    images, height, width, channels = y.shape
+    pixels, size = (7 if width % 7 == 0 else OVERHANG), w.shape[1]
+    vectors = vectors_for(channels, 2 if 2 * (pixels + size + 1) <= REGISTERS else 1)
+    tasks = tasks_for(y.size, images * height, 1 << 12)
+    _sweep_kernel(pixels, vectors, size, strides[1])(
+        tasks, tasks, images, x, grid, grid.shape[1], strides[0], w, scale, shift, *curve, y,
+        height, width,
+    )  # fmt: skip
+
+
+@cache
+def _weight_gradient_kernel(vectors: int) -> Kernel:
+    span = vectors * LANES
+
+    @Kernel
+    def weight_gradient(
+        task: int, tasks: int, images: int, channels: int, x: Floats, table: Offsets, dy: Floats,
+        dw: Floats,
+    ) -> None:  # fmt: skip
+        size = len(dw) // tasks
+        cells = size // channels
+        pixels = len(table) // cells
+        bands = -(-pixels // BAND)
+        first, last = share(task, tasks, images * bands)
+        clear(dw, task * size, (task + 1) * size)
+        for band in range(first, last):
+            image, start = band // bands, band % bands * BAND
+            for at in range(0, channels, span):
+                n, source = channels - at, image * (len(x) // images) + at
+                for cell in range(0, cells, 3):
+                    some, total = spaced(cell, cells, 1, 3), full(3, vectors, 0.0)
+                    for p in range(start, min(start + BAND, pixels)):
+                        keep_rolled()
+                        seen = load_or_zeros(x, take(table, some, p * cells), source, n, vectors)
+                        slope = load(dy, (image * pixels + p) * channels, at, n, vectors)
+                        total = fma(seen, slope, total)
+                    out = spaced(cell, cells, channels, 3)
+                    add_to(dw, out, task * size + at, n, total, cells - cell)
+
+    return weight_gradient
+
+
+def add_weight_gradient(x: Array, table: Array, dy: Array, grad: Array) -> None:
+    """grad[cell] += Σ x[n, table[p, cell]] · dy[n, p], over images n and pixels p."""
+    tasks, channels = tasks_for(dy.size, 2 * THREADS), x.shape[-1]
+    dw = buffers.empty((tasks, *grad.shape))
+    _weight_gradient_kernel(vectors_for(channels))(tasks, tasks, len(x), channels, x, table, dy, dw)
+    grad += np.add.reduce(dw)

@@ -1,0 +1,68 @@
+"""Kernels that only move values."""
+
+from minidl.fast.runtime import buffers
+from minidl.fast.runtime.cache import inlined
+from minidl.fast.runtime.cpu import LANES
+from minidl.fast.runtime.simd import full, load, spaced, store, transposed
+from minidl.fast.runtime.threads import Floats, Kernel, share, tasks_for
+from minidl.layer import Array
+from minidl.layers.window import Margins
+
+
+@inlined
+def clear(array: Floats, start: int, stop: int) -> None:
+    """array[start:stop] = 0."""
+    for at in range(start, stop, LANES):
+        store(array, 0, at, stop - at, full(1, 1, 0.0))
+
+
+@Kernel
+def _reframe(
+    task: int, tasks: int, x: Floats, height: int, width: int, top: int, left: int, y: Floats,
+    new_height: int, new_width: int,
+) -> None:  # fmt: skip
+    start, stop = share(task, tasks, len(y) // new_width)
+    for line in range(start, stop):
+        row, target = line % new_height - top, line * new_width
+        source = (line // new_height * height + row) * width - left
+        first = max(left, 0)
+        last = min(left + width, new_width) if 0 <= row < height else first
+        clear(y, target, target + first)
+        for at in range(first, last, LANES):
+            store(y, target, at, last - at, load(x, source, at, last - at, 1))
+        clear(y, target + last, target + new_width)
+
+
+def reframe(x: Array, margins: Margins, sign: int = 1) -> Array:
+    """`pad` with zeros or, if `sign` is −1, `crop`."""
+    (top, bottom), (left, right) = margins
+    if not (top or bottom or left or right):
+        return x
+    batch, height, width, channels = x.shape
+    new_height, new_width = height + sign * (top + bottom), width + sign * (left + right)
+    y, tasks = buffers.empty((batch, new_height, new_width, channels)), tasks_for(x.size, x.size)
+    _reframe(
+        tasks, tasks, x, height, width * channels, sign * top, sign * left * channels, y,
+        new_height, new_width * channels,
+    )  # fmt: skip
+    return y
+
+
+@Kernel
+def _transpose(task: int, tasks: int, x: Floats, height: int, width: int, y: Floats) -> None:
+    start, stop = share(task, tasks, -(-height // LANES))
+    for row in range(start * LANES, stop * LANES, LANES):
+        for column in range(0, width, LANES):
+            left = min(column, width - LANES)  # the last square steps back to be whole
+            square = load(x, spaced(row, height, width, LANES), left, LANES, 1)
+            store(y, spaced(left, width, height, LANES), row, height - row, transposed(square))
+
+
+def transpose(x: Array) -> Array:
+    """The transpose of a matrix, in memory of its own."""
+    height, width = x.shape
+    if min(height, width) < LANES:
+        return x.T.copy()
+    y, tasks = buffers.empty((width, height)), tasks_for(x.size, height // LANES)
+    _transpose(tasks, tasks, x, height, width, y)
+    return y

@@ -1,0 +1,1 @@
+"""What kernels run on: vectors, threads, buffers, and the cache of machine code."""

@@ -1,0 +1,75 @@
+"""Compiling a function with Numba, once: the machine code is kept on disk.
+
+Numba's own cache watches only the file that defines a function, and its index can be mixed up by
+processes that start together. Here each result is one checksummed file, named after everything
+that it depends on. A file that is missing, damaged or cannot be written just means compiling.
+"""
+
+import hashlib
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core import serialize
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+
+from minidl.fast.runtime import cpu
+from minidl.support import files, terminal
+
+# Kernels allocate nothing, so they need no reference counting.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "boundscheck": cpu.CHECK_BOUNDS}
+
+_INTERNAL: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+
+# For what only compiled code calls: pasted into each caller, or compiled once and linked to them.
+inlined: Callable[[Callable[..., Any]], Any] = numba.njit(inline="always", **_INTERNAL)
+linked: Callable[[Callable[..., Any]], Any] = numba.njit(**_INTERNAL)
+
+
+def compiled(function: Any, arguments: tuple[Any, ...], for_python: bool) -> Any:
+    """`function` for these Numba types; `for_python` gives it an `entry_point` to call."""
+    constants = [cell.cell_contents for cell in function.__closure__ or ()]
+    name = f"{function.__name__}_{_digest(function.__qualname__, constants, arguments)}"
+    path = _folder() / name
+    with global_compiler_lock:
+        with suppress(OSError):
+            stored = path.read_bytes()
+            if stored[:32] == hashlib.sha256(stored[32:]).digest():
+                return CompileResult._rebuild(cpu_target.target_context, *pickle.loads(stored[32:]))
+        _announce()
+        function.__qualname__, plain = name, function.__qualname__  # symbols must not collide
+        try:
+            options: Any = _INTERNAL | {"no_cpython_wrapper": not for_python}
+            result = numba.njit(arguments, nogil=True, **options)(function).overloads[arguments]
+        finally:
+            function.__qualname__ = plain
+        code = serialize.dumps(result._reduce())
+        with suppress(OSError), files.replacing(path) as partial:
+            partial.write_bytes(hashlib.sha256(code).digest() + code)
+        return result
+
+
+@cache
+def _announce() -> None:
+    terminal.note("Compiling kernels for this processor. They are kept, so this happens once.")
+
+
+@cache
+def _folder() -> Path:
+    root = os.environ.get("MINIDL_CACHE_DIR") or platformdirs.user_cache_dir("minidl")
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    settings = (numba.__version__, sys.version, cpu.TARGET, cpu.LANES, cpu.CHECK_BOUNDS)
+    return Path(root, "kernels", _digest(sources, settings))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

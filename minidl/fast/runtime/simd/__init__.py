@@ -1,0 +1,34 @@
+"""Explicit vectors for Numba, and the few other machine operations that Python cannot spell.
+
+A block is a small matrix held in registers: `rows` by `vectors` vectors of LANES float32 each.
+Arithmetic on blocks broadcasts as NumPy's does, and is unrolled when the kernel is compiled.
+"""
+
+from minidl.fast.runtime.simd.blocks import (
+    every,
+    fma,
+    full,
+    keep_rolled,
+    low_bits_as_exponent,
+    sliding_fma,
+    sqrt,
+    transposed,
+    where,
+)
+from minidl.fast.runtime.simd.memory import (
+    add_to,
+    broadcast,
+    load,
+    load_or_zeros,
+    prefetch,
+    spaced,
+    store,
+    take,
+)
+from minidl.fast.runtime.simd.sharing import atomic, bind, call
+
+__all__ = [
+    "add_to", "atomic", "bind", "broadcast", "call", "every", "fma", "full", "keep_rolled",
+    "load", "load_or_zeros", "low_bits_as_exponent", "prefetch", "sliding_fma", "spaced", "sqrt",
+    "store", "take", "transposed", "where",
+]  # fmt: skip

@@ -1,0 +1,221 @@
+"""Reading and writing blocks in flat arrays.
+
+Where a function takes `rows`, that is a tuple with the offset of each row, or a single offset for a
+block of one row.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from minidl.fast.runtime.cpu import CHECK_BOUNDS, FREE_MASKS, LANES
+from minidl.fast.runtime.simd.blocks import (
+    FLAGS,
+    FLOATS,
+    I32,
+    I64,
+    INTEGERS,
+    Block,
+    Typed,
+    call_llvm,
+    operation,
+    pack,
+    splat,
+    unpack,
+)
+
+
+class Memory:
+    """Emits the reads and writes of one flat array."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self.context, self.builder = context, builder
+        self.array = context.make_array(kind)(context, builder, value)
+        self.element = context.get_data_type(kind.dtype)
+        self.vector = ir.VectorType(self.element, LANES)
+        self.suffix = f"{self.element.intrinsic_name}.p0"
+
+    def pointer(self, row: Any, at: Any, count: Any, unless: Any = cgutils.false_bit) -> Any:
+        """The address of `count` entries from row + at, checked if MINIDL_CHECK_BOUNDS is set."""
+        b = self.builder
+        if CHECK_BOUNDS:
+            first = b.add(row, at)
+            past = b.icmp_signed(">", b.add(first, count), self.array.nitems)
+            outside = b.or_(b.icmp_signed("<", first, I64(0)), past)
+            with b.if_then(b.and_(outside, b.not_(unless)), likely=False):
+                self.context.call_conv.return_user_exc(b, IndexError, ())
+        return b.gep(b.gep(self.array.data, [row]), [at])
+
+    def ways(self, count: Any, vectors: int) -> Iterator[list[Any]]:
+        """Yields a mask for each vector, once in each branch: whole vectors, and partial ones."""
+        b = self.builder
+
+        def partial_masks() -> list[Any]:
+            limit = splat(b, b.trunc(_least(b, count, I64(vectors * LANES)), I32))
+            lanes = np.arange(vectors * LANES).reshape(vectors, LANES).tolist()
+            return [b.icmp_signed("<", INTEGERS(numbers), limit) for numbers in lanes]
+
+        if FREE_MASKS:
+            yield partial_masks()
+            return
+        with b.if_else(b.icmp_signed(">=", count, I64(vectors * LANES)), True) as (whole, part):
+            with whole:
+                yield [FLAGS([1] * LANES)] * vectors
+            with part:
+                yield partial_masks()
+
+    def read(self, pointer: Any, masks: list[Any]) -> list[Any]:
+        b, name = self.builder, f"llvm.masked.load.v{LANES}{self.suffix}"
+        found = [
+            call_llvm(b, name, self.vector, address, I32(1), mask, self.vector(None))
+            for address, mask in self._addresses(pointer, masks)
+        ]
+        return found if self.vector == FLOATS else [b.uitofp(one, FLOATS) for one in found]
+
+    def write(self, pointer: Any, masks: list[Any], vectors: Any) -> None:
+        b, name = self.builder, f"llvm.masked.store.v{LANES}{self.suffix}"
+        for vector, (address, mask) in zip(vectors, self._addresses(pointer, masks), strict=True):
+            value = vector if self.vector == FLOATS else b.fptosi(vector, self.vector)
+            call_llvm(b, name, ir.VoidType(), value, address, I32(1), mask)
+
+    def _addresses(self, pointer: Any, masks: list[Any]) -> Iterator[tuple[Any, Any]]:
+        for index, mask in enumerate(masks):
+            address = self.builder.gep(pointer, [I64(index * LANES)])
+            yield self.builder.bitcast(address, self.vector.as_pointer()), mask
+
+
+def _least(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", a, b), a, b)
+
+
+def _offsets(builder: Any, rows: Any) -> list[Any]:
+    return [rows] if rows.type == I64 else cgutils.unpack_tuple(builder, rows)
+
+
+def _rows(kind: Any) -> tuple[int, Any]:
+    """How many rows an argument names, and the type to pass it as."""
+    return (len(kind), kind) if isinstance(kind, types.BaseTuple) else (1, types.intp)
+
+
+def _loader(array: Any, rows: Any, vectors: Any, gaps: bool) -> Typed:
+    height, rows = _rows(rows)
+    block = Block(height, vectors.literal_value)
+    width = block.shape[1] * LANES
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        memory, at, count = Memory(context, builder, array, values[0]), values[2], values[3]
+        pointers = []
+        for row in _offsets(builder, values[1]):
+            gap = builder.icmp_signed("<", row, I64(0)) if gaps else cgutils.false_bit
+            pointer = memory.pointer(row, at, _least(builder, count, I64(width)), gap)
+            if gaps:
+                zeros = ir.ArrayType(memory.element, width)(None)
+                blank = context.insert_unique_const(builder.module, "zeros", zeros)
+                blank.align = 64
+                pointer = builder.select(gap, builder.bitcast(blank, pointer.type), pointer)
+            pointers.append(pointer)
+        result = cgutils.alloca_once(builder, context.get_value_type(block))
+        for masks in memory.ways(count, block.shape[1]):
+            builder.store(pack(builder, [memory.read(one, masks) for one in pointers]), result)
+        return builder.load(result)
+
+    return block(array, rows, types.intp, types.intp, vectors), generate
+
+
+@operation
+def load(_: Any, array: Any, rows: Any, at: Any, count: Any, vectors: Any) -> Typed:
+    """array[row + at :][:count] for each row, cut or filled with zeros to `vectors` vectors."""
+    return _loader(array, rows, vectors, gaps=False)
+
+
+@operation
+def load_or_zeros(_: Any, array: Any, rows: Any, at: Any, count: Any, vectors: Any) -> Typed:
+    """Like `load`, but a negative row reads as zeros."""
+    return _loader(array, rows, vectors, gaps=True)
+
+
+@operation
+def prefetch(_: Any, array: Any, at: Any) -> Typed:
+    """Start bringing array[at] into cache. This is only a hint, so `at` may lie past the end."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, values[1:]), cgutils.voidptr_t)
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(2), I32(1))
+
+    return types.void(array, types.intp), generate
+
+
+@operation
+def broadcast(_: Any, array: Any, rows: Any, at: Any) -> Typed:
+    """A column: array[row + at] for each row, repeated across a vector."""
+    height, rows = _rows(rows)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        memory = Memory(context, builder, array, values[0])
+        pointers = [memory.pointer(row, values[2], I64(1)) for row in _offsets(builder, values[1])]
+        return pack(builder, [splat(builder, builder.load(one)) for one in pointers])
+
+    return Block(height, 1)(array, rows, types.intp), generate
+
+
+def _storer(array: Any, rows: Any, block: Any, adding: bool) -> Typed:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        memory, at, count = Memory(context, builder, array, values[0]), values[2], values[3]
+        written = _least(builder, count, I64(block.shape[1] * LANES))
+        lines = unpack(context, builder, block, values[4])
+        for masks in memory.ways(count, block.shape[1]):
+            for index, row in list(enumerate(_offsets(builder, values[1])))[:: 1 if adding else -1]:
+                wanted = builder.icmp_signed(">", values[5], I64(index)) if adding else None
+                with builder.if_then(wanted or cgutils.true_bit, likely=True):
+                    pointer, line = memory.pointer(row, at, written), lines[index]
+                    if adding:
+                        line = map(builder.fadd, memory.read(pointer, masks), line)
+                    memory.write(pointer, masks, line)
+
+    kinds = (array, _rows(rows)[1], types.intp, types.intp, block, *[types.intp] * adding)
+    return types.void(*kinds), generate
+
+
+@operation
+def store(_: Any, array: Any, rows: Any, at: Any, count: Any, block: Any) -> Typed:
+    """Write the first `count` entries of each row of the block to array[row + at :].
+
+    Where an offset repeats, as in a tile that overhangs the end, the first of its rows is kept.
+    """
+    return _storer(array, rows, block, adding=False)
+
+
+@operation
+def add_to(_: Any, array: Any, rows: Any, at: Any, count: Any, block: Any, height: Any) -> Typed:
+    """Like `store`, but adds the first `height` rows, one after another, so they may overlap."""
+    return _storer(array, rows, block, adding=True)
+
+
+@operation
+def spaced(_: Any, first: Any, stop: Any, step: Any, height: Any) -> Typed:
+    """i · step for i from `first`: `height` offsets, the last before `stop` repeated."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        last = builder.sub(values[1], I64(1))
+        rows = [builder.add(values[0], I64(i)) for i in range(height.literal_value)]
+        return pack(builder, [builder.mul(_least(builder, i, last), values[2]) for i in rows])
+
+    offsets = types.UniTuple(types.intp, height.literal_value)
+    return offsets(types.intp, types.intp, types.intp, height), generate
+
+
+@operation
+def take(_: Any, table: Any, rows: Any, at: Any) -> Typed:
+    """The tuple of table[row + at] for each row."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        memory = Memory(context, builder, table, values[0])
+        pointers = [memory.pointer(row, values[2], I64(1)) for row in _offsets(builder, values[1])]
+        return pack(builder, [builder.load(one) for one in pointers])
+
+    return rows(table, rows, types.intp), generate

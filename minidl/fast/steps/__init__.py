@@ -1,0 +1,1 @@
+"""Compiled steps. Each stands in for a chain of layers, and calls kernels."""

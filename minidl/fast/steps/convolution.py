@@ -1,0 +1,162 @@
+"""Steps for dense layers and convolutions, with the layers around them fused in."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from minidl.fast.kernels import depthwise, matmul, sparse
+from minidl.fast.kernels.activations import IDENTITY, Curve, curve_of
+from minidl.fast.kernels.channelwise import constant, curve_backward, sums
+from minidl.fast.kernels.moving import reframe, transpose
+from minidl.fast.kernels.offset_tables import NO_MARGINS, Sweep
+from minidl.fast.runtime import buffers
+from minidl.fast.runtime.cpu import LANES
+from minidl.fast.steps.base import Compiled, Site, from_weights, no_gradient
+from minidl.fast.steps.normalization import scale_and_shift
+from minidl.layer import Array, Backward
+from minidl.layers import (
+    Activation,
+    BatchNormalization,
+    Conv2D,
+    Dense,
+    DepthwiseConv2D,
+    ReLU,
+    ZeroPadding2D,
+)
+from minidl.layers.window import Window
+
+ONE_PIXEL = Window((1, 1), (1, 1), "valid")
+
+
+class Linear(Compiled):
+    """y = activation(norm(the layer's sum + bias)), all done before y is stored."""
+
+    def __init__(self, chain: list[Site]) -> None:
+        super().__init__(chain)
+        self.layer = self.find(Dense, Conv2D, DepthwiseConv2D)
+        self.norm, self.activation = self.find(BatchNormalization), self.find(Activation, ReLU)
+        self.filters = self.output_shape[-1]
+        shape, border = chain[0].shapes[0], self.find(ZeroPadding2D)
+        if type(self.layer) is Dense:
+            self.sweep = Sweep(ONE_PIXEL, (None, 1, math.prod(shape[1:-1]), shape[-1]))
+        else:
+            self.sweep = Sweep(self.layer.window, shape, border.padding if border else NO_MARGINS)
+        self.ones, self.zeros = constant(1.0, self.filters), constant(0.0, self.filters)
+
+    def finish(self) -> tuple[Array, Array, Curve]:
+        """The scale, shift and curve that follow the sum."""
+        curve = curve_of(self.activation) or IDENTITY
+        if self.norm is None:
+            return self.ones, self.layer.bias.value if self.layer.use_bias else self.zeros, curve
+        mean = self.norm.moving_mean.value
+        if self.layer.use_bias:
+            mean = mean - self.layer.bias.value
+        return *scale_and_shift(self.norm, mean, self.norm.moving_variance.value), curve
+
+    def unfinish(self, dy: Array, y: Array) -> Array:
+        """Go back through the bias and the activation: a clip, whose slope y itself shows."""
+        learns_bias = self.layer.use_bias and self.layer.trainable
+        if curve := curve_of(self.activation):
+            dy, total = curve_backward(dy, y, curve)
+        elif learns_bias:
+            total = sums(dy, dy)[0, 0]
+        if learns_bias:
+            self.layer.bias.grad += total
+        return dy
+
+
+class Product(Linear):
+    """Dense or Conv2D."""
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        sweep, kernel = self.sweep, self.layer.kernel
+        padded, starts = reframe(x, sweep.margins), sweep.starts(len(x))
+        y = buffers.empty((len(x), *self.output_shape))
+        matmul.product(padded, starts, sweep.taps, kernel.value, *from_weights(self.finish), y)
+
+        def backward(dy: Array) -> Array | None:
+            dz = self.unfinish(dy, y)
+            if self.layer.trainable:
+                matmul.add_weight_gradient(padded, starts, sweep.taps, dz, kernel.grad)
+            return self._input_gradient(dz, starts) if self.needs_dx else None
+
+        return y, backward if self.goes_backward else no_gradient
+
+    def _input_gradient(self, dz: Array, starts: Array) -> Array:
+        sweep, wt = self.sweep, transpose(self.layer.kernel.value.reshape(-1, self.filters))
+        if self._reverse is None:
+            dx = buffers.empty((len(dz), *sweep.padded_shape[1:]))
+            matmul.input_gradient(
+                dz, wt, starts, sweep.taps, sweep.window.size[1] * sweep.channels, dx
+            )
+            return reframe(dx, sweep.margins, -1)
+        (back, taps), dx = self._reverse, buffers.empty((len(dz), *self.chain[0].shapes[0][1:]))
+        plain = constant(1.0, sweep.channels), constant(0.0, sweep.channels), IDENTITY
+        matmul.product(reframe(dz, back.margins), back.starts(len(dz)), taps, wt, *plain, dx)
+        return dx
+
+    @cached_property
+    def _reverse(self) -> tuple[Sweep, Array] | None:
+        """Where the layer keeps the image's size, dx is dz convolved with the flipped kernel.
+
+        That is quicker than adding up overlapping patches, if the channels fill a vector.
+        """
+        sweep, size = self.sweep, self.sweep.window.size
+        keeps_size = sweep.window.strides == (1, 1) and sweep.positions == sweep.shape[1:3]
+        if not keeps_size or (size != (1, 1) and sweep.channels < LANES):
+            return None
+        border = tuple((after, before) for before, after in sweep.margins)
+        back = Sweep(Window(size, (1, 1), "valid"), (None, *sweep.positions, self.filters), border)
+        # The rows of the transposed kernel go filter by filter, and within each, cell by cell.
+        return back, back.taps.reshape(-1, self.filters)[::-1].T.ravel()
+
+
+class PooledProduct(Linear):
+    """Conv2D and then 2×2 max pooling. The full-size image between them is never stored."""
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        sweep, kernel = self.sweep, self.layer.kernel
+        padded = reframe(x, sweep.margins)
+        starts = sweep.starts(len(x), self.chain[-1].layer.window)
+        y = buffers.empty((len(x), *self.output_shape))
+        winners = buffers.empty(y.shape if self.goes_backward else (0,), np.int32)
+        matmul.product(
+            padded, starts, sweep.taps, kernel.value, *from_weights(self.finish), y, winners
+        )
+
+        def backward(dy: Array) -> Array | None:
+            dw, dbias, dx = sparse.pooled_backward(
+                padded, starts, kernel.value, winners, dy, self.needs_dx
+            )
+            if self.layer.trainable:
+                kernel.grad += dw
+                if self.layer.use_bias:
+                    self.layer.bias.grad += dbias
+            return reframe(dx, sweep.margins, -1) if self.needs_dx else None
+
+        return y, backward if self.goes_backward else no_gradient
+
+
+class Depthwise(Linear):
+    """DepthwiseConv2D with one filter for each channel."""
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        sweep, kernel = self.sweep, self.layer.kernel
+        y = buffers.empty((len(x), *self.output_shape))
+        depthwise.convolve(
+            x, sweep.grid, sweep.window.strides, kernel.value, *from_weights(self.finish), y
+        )
+
+        def backward(dy: Array) -> Array | None:
+            dz = self.unfinish(dy, y)
+            if self.layer.trainable:
+                depthwise.add_weight_gradient(x, sweep.cells, dz, kernel.grad)
+            if not self.needs_dx:
+                return None
+            dx, flipped = buffers.empty(x.shape), kernel.value[::-1, ::-1]
+            plain = self.ones, self.zeros, IDENTITY
+            depthwise.convolve(dz, sweep.inverse_grid, (1, 1), flipped, *plain, dx)
+            return dx
+
+        return y, backward if self.goes_backward else no_gradient

@@ -1,0 +1,103 @@
+"""Steps that scale, shift, add or activate, entry by entry."""
+
+from typing import Any
+
+import numpy as np
+
+from minidl.fast.kernels.activations import IDENTITY, curve_of
+from minidl.fast.kernels.channelwise import add, affine, constant, curve_backward, masked, sums
+from minidl.fast.steps.base import Compiled, no_gradient
+from minidl.layer import Array, Backward, Elementwise
+from minidl.layers import Activation, Normalization, ReLU, Rescaling
+
+
+class Cast(Elementwise):
+    """The first step of a compiled program: whatever the caller passed, as float32."""
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        return as_floats(x), no_gradient
+
+
+def as_floats(x: Array) -> Array:
+    if x.dtype == np.uint8 and x.size:
+        return affine(x, constant(1.0, x.shape[-1]), constant(0.0, x.shape[-1]))
+    return np.ascontiguousarray(x, np.float32)
+
+
+class Rescale(Compiled):
+    """A run of Cast, Rescaling and Normalization, as one scale and one shift."""
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        if x.dtype != np.uint8:
+            x = np.ascontiguousarray(x, np.float32)
+            if len(self.chain) == 1 and type(self.layer) is Cast:
+                return x, no_gradient
+        scale: Any = 1.0
+        shift: Any = 0.0
+        for layer in (site.layer for site in self.chain):
+            if type(layer) is Rescaling:
+                factor, offset = _numbers(layer.scale), _numbers(layer.offset)
+                scale, shift = scale * factor, shift * factor + offset
+            elif type(layer) is Normalization:
+                mean, deviation = layer.statistics(float)
+                scale, shift = scale / deviation, (shift - mean) / deviation
+        scale, shift = _per_channel(scale, x.shape[-1]), _per_channel(shift, x.shape[-1])
+        y = affine(x, scale, shift)
+        return y, (lambda dy: affine(dy, scale, shift * 0)) if self.needs_dx else no_gradient
+
+
+def _numbers(given: float | list[float]) -> Any:
+    """A list as an array. A single number stays a float, whose arithmetic is much quicker."""
+    return given if type(given) is float else np.array(given)
+
+
+def _per_channel(numbers: Any, channels: int) -> Array:
+    if type(numbers) is float:
+        return constant(numbers, channels)
+    return np.full(channels, numbers, np.float32)
+
+
+class Activate(Compiled):
+    """An activation that no step before it took in."""
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        curve, channels = curve_of(self.layer) or IDENTITY, x.shape[-1]
+        y = affine(x, constant(1.0, channels), constant(0.0, channels), curve)
+        return y, lambda dy: curve_backward(dy, x, curve)[0]
+
+
+class Residual(Compiled):
+    """Add of two arrays of one shape, and the clip that follows it."""
+
+    def forward(self, x: tuple[Array, Array], training: bool) -> tuple[Array, Backward]:
+        curve = curve_of(self.find(Activation, ReLU))
+        y = add(*x, curve or IDENTITY)
+        if curve is None:
+            return y, lambda dy: (dy, dy)
+        return y, lambda dy: (curve_backward(dy, y, curve)[0],) * 2
+
+
+class Gate(Compiled):
+    """Multiply of images by one number for each sample and channel, as in squeeze-excite."""
+
+    def forward(self, x: tuple[Array, Array], training: bool) -> tuple[Array, Backward]:
+        order = 1 if x[0].size >= x[1].size else -1
+        images, gate = x[::order]
+        scale = gate.reshape(len(gate), -1)
+        zeros = np.zeros(scale.shape, np.float32)
+
+        def backward(dy: Array) -> tuple[Array, ...]:
+            dgate = sums(dy, images, groups=len(dy))[1].reshape(gate.shape)
+            return (affine(dy, scale, zeros), dgate)[::order]
+
+        return affine(images, scale, zeros), backward
+
+
+class Drop(Compiled):
+    """Dropout in training, with the layer's own draw."""
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        keep, scale = self.layer.draw(x.shape), 1 / (1 - self.layer.rate)
+        if keep.shape != x.shape:
+            keep = np.ascontiguousarray(np.broadcast_to(keep, x.shape))
+        return masked(x, keep, scale), lambda dy: masked(dy, keep, scale)

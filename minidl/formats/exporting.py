@@ -1,0 +1,73 @@
+"""SavedModel, TFLite and ONNX, which Keras writes from a copy of the model made for prediction."""
+
+import importlib.util
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from minidl.formats import archive, state, weights
+from minidl.formats.writer import Writer
+from minidl.support.arguments import one_of
+from minidl.support.files import PathLike, replacing, writable_folder
+
+FORMATS = ("tf_saved_model", "saved_model", "tflite", "litert", "onnx")
+_BY_SUFFIX = {".tflite": "tflite", ".onnx": "onnx"}
+
+
+def export(model: Any, path: PathLike, format: str | None = None) -> None:
+    """Write `path`, and beside it `<path>.json` with the class names and the preprocessing."""
+    target = Path(path).expanduser().resolve()
+    format = one_of("format", format or _BY_SUFFIX.get(target.suffix, FORMATS[0]), *FORMATS)
+    folder = format.endswith("saved_model")
+    if target.suffix == ".keras":
+        raise ValueError(f"{path} is named as a model file. Use model.save, or another name.")
+    if _BY_SUFFIX.get(target.suffix, format) not in (format, format.replace("litert", "tflite")):
+        raise ValueError(f"{path} is named as another format than {format!r}.")
+    beside = target.with_name(f"{target.name}.json")
+    _check_free(target, folder, beside)
+    extra, modules = ("onnx", ["tf2onnx"]) if format == "onnx" else ("keras", [])
+    if not all(map(importlib.util.find_spec, ["keras", "tensorflow", *modules])):
+        raise ImportError(
+            f'Exporting to {format} needs an extra: in minidl\'s clone, pip install ".[{extra}]"'
+        )
+
+    config = Writer(model, for_export=True).config()
+    with tempfile.TemporaryDirectory(prefix=".export.", dir=writable_folder(target.parent)) as temp:
+        copy, made = Path(temp, "copy.keras"), Path(temp, "made")
+        members = {archive.CONFIG: json.dumps(config).encode()}
+        archive.write(copy, members | {archive.WEIGHTS: weights.write(model)})
+        _convert(copy, made, format)
+        if folder:  # file by file, so that whatever else is kept in the folder stays
+            shutil.copytree(made, target, copy_function=os.replace, dirs_exist_ok=True)
+        else:
+            made.replace(target)
+    with replacing(beside) as partial:
+        partial.write_text(json.dumps(state.interface(model), indent=2) + "\n", encoding="utf-8")
+
+
+def _check_free(target: Path, folder: bool, beside: Path) -> None:
+    """An export replaces only an earlier one of its kind."""
+    if target.is_dir():
+        free = folder and ((target / "saved_model.pb").exists() or not any(target.iterdir()))
+    else:
+        free = not (folder and target.exists())
+    if not free or (beside.exists() and b'"input_size"' not in beside.read_bytes()):
+        taken = beside if free else target
+        raise FileExistsError(f"{taken} exists and is no earlier export. Choose another path.")
+
+
+def _convert(source: Path, target: Path, format: str) -> None:
+    import keras
+    import tensorflow as tf
+
+    model = keras.models.load_model(source)
+    inputs = [keras.InputSpec("float32", one.shape, name=one.name) for one in model.inputs]
+    options = {"input_signature": inputs if len(inputs) == 1 else [inputs], "verbose": False}
+    if format in ("tflite", "litert"):
+        model.export(saved := str(source.with_name("saved")), **options)
+        target.write_bytes(tf.lite.TFLiteConverter.from_saved_model(saved).convert())
+    else:
+        model.export(str(target), "onnx" if format == "onnx" else "tf_saved_model", **options)

@@ -1,0 +1,113 @@
+"""Saving and loading: which part goes into which member of the archive."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from minidl.formats import archive, state, weights
+from minidl.formats.writer import Writer
+from minidl.saving.reader import Reader
+from minidl.support.files import PathLike, replacing
+
+KERAS_VERSION = "3.16.0"  # whose layout is written
+
+
+def save(model: Any, path: PathLike, notes: Any = None) -> None:
+    """Write a `.keras` archive. `notes` is any JSON of the caller's, for `read_notes`."""
+    path = _named(path, ".keras")
+    writer = Writer(model)
+    texts = {
+        archive.METADATA: {
+            "keras_version": KERAS_VERSION,
+            "date_saved": time.strftime("%Y-%m-%d@%H:%M:%S"),
+        },
+        archive.CONFIG: writer.config(),
+        archive.STATE: state.describe(model),
+    } | ({} if notes is None else {archive.NOTES: notes})
+    arrays = weights.write(model, model.optimizer, writer.trained_in_keras())
+    members = {name: json.dumps(value).encode() for name, value in texts.items()}
+    archive.write(path, members | {archive.WEIGHTS: arrays})
+
+
+def load(
+    path: PathLike,
+    functional: type,
+    sequential: type,
+    custom_objects: Mapping[str, Any],
+    compile: bool,
+) -> Any:
+    """Open an archive of ours or of Keras's. The model classes are passed in: they import this."""
+    with _opening(path):
+        if (ours := archive.read_json(path, archive.STATE)) is not None:
+            state.check_version(ours)
+        config = archive.read_json(path, archive.CONFIG)
+        arrays = archive.read(path, archive.WEIGHTS)
+        if config is None or arrays is None:
+            raise ValueError(f"a model file holds {archive.CONFIG} and {archive.WEIGHTS}.")
+        metadata = archive.read_json(path, archive.METADATA) or {}
+        version = metadata.get("keras_version", KERAS_VERSION)
+        reader = Reader(functional, sequential, custom_objects, version)
+        with weights.blank_weights(limit=len(arrays) // 2):  # no number takes under two bytes
+            model = reader.model(config)
+        if compile and config.get("compile_config"):
+            reader.compile(model, config["compile_config"])
+        trained = model.trainable_variables  # as Keras sees them
+        if ours is not None:
+            state.restore(model, ours)
+            trained = Writer(model).trained_in_keras()
+        weights.read(arrays, model, model.optimizer, trained)
+    return model
+
+
+def read_notes(path: PathLike) -> Any:
+    """The `notes` that were saved with a model, or None."""
+    with _opening(path):
+        return archive.read_json(path, archive.NOTES)
+
+
+def save_weights(model: Any, path: PathLike) -> None:
+    """Write the weights alone, in Keras's `.weights.h5` form."""
+    path = _named(path, ".weights.h5")
+    content = weights.write(model)
+    archive.check_size(archive.WEIGHTS, len(content))
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+def load_weights(model: Any, path: PathLike) -> None:
+    """Read the weights from a `.weights.h5` or `.keras` file into a model of the same layout."""
+    path = _named(path, ".weights.h5", ".keras")
+    with _opening(path):
+        if str(path).endswith(".keras"):
+            content = archive.read(path, archive.WEIGHTS) or b""
+        else:
+            archive.check_size(archive.WEIGHTS, path.stat().st_size)
+            content = path.read_bytes()
+        weights.read(content, model)
+
+
+def _named(path: PathLike, *suffixes: str) -> Path:
+    """`path`, with a leading ~ spelled out, if it ends in one of `suffixes`."""
+    if not str(path).endswith(suffixes):
+        advice = " For other formats, use model.export." if suffixes == (".keras",) else ""
+        raise ValueError(
+            f"The file's name must end in {' or '.join(suffixes)}; got {path}.{advice}"
+        )
+    return Path(path).expanduser()
+
+
+@contextmanager
+def _opening(path: PathLike) -> Iterator[None]:
+    """Name the file in a refusal. JSON of the wrong form fails in whichever lookup meets it."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Cannot open {path}: {error}") from error
+    except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise ValueError(
+            f"Cannot open {path}: its description of the model is damaged, or does not fit the "
+            f"classes given for it ({error!r:.200})."
+        ) from error

@@ -1,0 +1,225 @@
+"""A model as Keras's config.json.
+
+Keras lets `base(x, training=False)` spill into every later layer, which turns the head's dropout
+off. So that flag is left out, and its effect written instead: beneath it batch norm is frozen and
+dropout has rate 0. minidl.json keeps the real settings.
+"""
+
+import inspect
+import re
+import zlib
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from minidl import initializers, layers, losses, metrics, optimizers
+from minidl.layer import Layer, Node, Symbol, Weight, one_or_list
+from minidl.layers.graph import Graph
+from minidl.support.arguments import Configurable
+
+Entry = dict[str, Any]
+
+BUILT_IN: dict[tuple[str, str], type] = {
+    (f"keras.{module.__name__.rpartition('.')[2]}", kind.__name__): kind
+    for module in (initializers, layers, losses, metrics, optimizers)
+    for kind in vars(module).values()
+    if isinstance(kind, type) and kind.__module__.startswith(module.__name__)
+}
+_MODULE_OF = {kind: module for (module, _), kind in BUILT_IN.items()}
+
+
+def class_name(thing: object) -> str:
+    """The name of its class in a file."""
+    if isinstance(thing, Graph):
+        return "Sequential" if hasattr(thing, "add") else "Functional"
+    return type(thing).__name__
+
+
+class Writer:
+    """Describes one model. `for_export` leaves out all that only training needs."""
+
+    def __init__(self, model: Graph, for_export: bool = False) -> None:
+        self.model, self.for_export = model, for_export
+        for graph in (one for one in model.all_layers() if isinstance(one, Graph)):
+            for name, count in Counter(one.name for one in graph.layers).items():
+                if count > 1:
+                    raise ValueError(
+                        f"{count} layers were renamed {name!r}; give each its own name."
+                    )
+        self._training = _layers_in_training(model, True)
+        self._entries: dict[Layer, Entry] = {}
+        self._calls: Counter[Layer] = Counter()  # Keras numbers a layer's calls across all models
+
+    def config(self) -> Entry:
+        entry = self._layer(self.model)
+        entry["config"]["trainable"] |= bool(self.model.trainable_variables)
+        if getattr(self.model, "optimizer", None) and not self.for_export:
+            parts = ("optimizer", "loss", "metrics")
+            entry["compile_config"] = {one: self._value(getattr(self.model, one)) for one in parts}
+        return entry
+
+    def trained_in_keras(self) -> list[Weight]:
+        """The weights that Keras will expect optimizer state for."""
+        fixed = {w for one in self.model.all_layers() if self._fixed(one) for w in one.weights}
+        return [weight for weight in self.model.trainable_variables if weight not in fixed]
+
+    def _fixed(self, layer: Layer) -> bool:
+        modal = type(layer) in (layers.BatchNormalization, layers.Dropout)
+        return modal and layer not in self._training
+
+    def _layer(self, layer: Layer) -> Entry:
+        if first := self._entries.get(layer):
+            first.setdefault("shared_object_id", list(self._entries).index(layer) + 1)
+            return {key: first[key] for key in first if key not in ("inbound_nodes", "first_node")}
+        name = _keras_name(layer)
+        if isinstance(layer, Graph):
+            entry = self._chain(layer) if class_name(layer) == "Sequential" else self._graph(layer)
+        elif self.for_export and (layer.augments or isinstance(layer, layers.Dropout)):
+            entry = _entry("keras.layers", "Identity", {})
+        elif self.for_export and type(layer) is layers.Normalization:
+            mean, deviation = layer.statistics(float)  # in ONNX, Keras's would become extra inputs
+            config = {"scale": (1 / deviation).tolist(), "offset": (-mean / deviation).tolist()}
+            entry = _entry("keras.layers", "Rescaling", config)
+        else:
+            entry = self._object(layer)
+        if entry["module"].startswith("keras"):
+            entry["config"] |= {"name": name, "trainable": layer.trainable}
+        elif self.for_export:
+            raise ValueError(
+                f"{layer!r} is written in NumPy, so Keras cannot export it. Build the model from "
+                "minidl's own layers."
+            )
+        if self._fixed(layer) and not self.for_export:
+            entry["config"] |= {"trainable": False} if layer.weights else {"rate": 0.0}
+        self._entries[layer] = entry
+        entry["name"] = name
+        return entry
+
+    def _chain(self, model: Graph) -> Entry:
+        shape = model.inputs[0].shape
+        if model.augments and not model.declared:  # it may be called on other sizes too
+            shape = (*[None] * (len(shape) - 1), shape[-1])
+        start = self._input(f"{_keras_name(model)}_input", shape, model.dtype)
+        entry = _entry("keras", "Sequential", {"layers": [start, *map(self._layer, model.layers)]})
+        self._calls.update(model.layers)
+        return entry | {"build_config": {"input_shape": list(shape)}}
+
+    def _graph(self, model: Graph) -> Entry:
+        entries: list[Entry] = []
+        history: dict[Symbol, list[Any]] = {}
+        for index, symbol in enumerate(model.inputs):  # one may be the output of an outer layer
+            source = symbol.node.layer if symbol.node and not symbol.node.inputs else None
+            name = _keras_name(source) if source else f"{_keras_name(model)}_input_{index}"
+            entries.append(self._input(name, symbol.shape, model.dtype) | {"inbound_nodes": []})
+            history[symbol] = [name, 0, 0]
+        called = {one: self._layer(one) for one in model.layers if not is_input(one)}
+        for layer, entry in called.items():
+            entry["inbound_nodes"] = []
+            if self._calls[layer]:
+                entry["first_node"] = self._calls[layer]
+        for node in model.calls:
+            called[node.layer]["inbound_nodes"].append(self._node(node, history))
+            for index, symbol in enumerate(node.outputs):
+                history.setdefault(
+                    symbol, [_keras_name(node.layer), self._calls[node.layer], index]
+                )
+            self._calls[node.layer] += 1
+        nested = {one["name"] for one in called.values() if one["class_name"] == "Functional"}
+
+        def end(symbol: Symbol) -> list[Any]:
+            """Here alone, Keras counts a nested functional model's calls from 1."""
+            name, call, index = history[symbol]
+            return [name, call + (name in nested), index]
+
+        config = {
+            "layers": [*entries, *called.values()],
+            "input_layers": one_or_list([end(symbol) for symbol in model.inputs]),
+            "output_layers": one_or_list([end(symbol) for symbol in model.outputs]),
+        }
+        return _entry("keras.src.models.functional", "Functional", config)
+
+    def _input(self, name: str, shape: tuple[Any, ...], dtype: str) -> Entry:
+        config = {"batch_shape": shape, "dtype": self._dtype(dtype), "name": name}
+        return _entry("keras.layers", "InputLayer", self._value(config)) | {"name": name}
+
+    def _node(self, node: Node, history: dict[Symbol, list[Any]]) -> Entry:
+        tensors = [
+            {
+                "class_name": "__keras_tensor__",
+                "config": {
+                    "shape": self._value(symbol.shape),
+                    "dtype": self._dtype(node.layer.dtype),
+                    "keras_history": history[symbol],
+                },
+            }
+            for symbol in node.inputs
+        ]
+        always = node.training and not self.for_export
+        return {"args": [one_or_list(tensors)], "kwargs": {"training": True} if always else {}}
+
+    def _dtype(self, dtype: str) -> str:
+        return "float32" if self.for_export else dtype
+
+    def _object(self, thing: Configurable) -> Entry:
+        kind, config = type(thing), thing.get_config()
+        if kind not in _MODULE_OF:
+            values = {key: self._value(value, tuples=True) for key, value in config.items()}
+            return _entry(kind.__module__, kind.__name__, values, kind.__name__)
+        for key, value in list(config.items()):
+            if isinstance(value, initializers.Initializer) and type(value) not in _MODULE_OF:
+                del config[key]  # its work is done, and Keras could not make it
+            elif key == "dtype":
+                config[key] = self._dtype(value)
+        return _entry(_MODULE_OF[kind], kind.__name__, self._value(config))
+
+    def _value(self, value: Any, tuples: bool = False) -> Any:
+        """`value` as JSON. With `tuples`, a tuple is marked so that it comes back as one."""
+        match value:
+            case np.generic():
+                return value.item()
+            case None | bool() | int() | float() | str():
+                return value
+            case Layer():
+                return self._layer(value)
+            case Configurable():
+                return self._object(value)
+            case np.ndarray():
+                config = {"value": value.tolist(), "dtype": value.dtype.name}
+                return {"class_name": "__numpy__", "config": config}
+            case tuple() if tuples:
+                config = {"value": self._value(list(value), tuples)}
+                return {"class_name": "__tuple__", "config": config}
+            case list() | tuple():
+                return [self._value(one, tuples) for one in value]
+            case dict() if all(isinstance(key, str) for key in value):
+                return {key: self._value(one, tuples) for key, one in value.items()}
+        if inspect.isfunction(value) and value.__name__.isidentifier():
+            return _entry(value.__module__, "function", value.__name__, "function")
+        raise ValueError(
+            f"{value!r:.80} cannot be saved as an argument. Use numbers, text, lists, arrays, "
+            "layers, named functions or dicts with text keys, or define get_config()."
+        )
+
+
+def is_input(layer: Layer) -> bool:
+    return isinstance(layer, layers.InputLayer)
+
+
+def _entry(module: str, kind: str, config: Any, registered: str | None = None) -> Entry:
+    return {"module": module, "class_name": kind, "config": config, "registered_name": registered}
+
+
+def _keras_name(layer: Layer) -> str:
+    """The layer's name, or a stand-in for one that TensorFlow would refuse."""
+    if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", layer.name):
+        return layer.name
+    return f"layer_{zlib.crc32(ascii(layer.name).encode()):08x}"
+
+
+def _layers_in_training(layer: Layer, training: bool) -> set[Layer]:
+    """The layers that `fit` calls in training mode at least once."""
+    if not isinstance(layer, Graph):
+        return set(layer.all_layers() if training else ())
+    calls = {(one.layer, training if one.training is None else one.training) for one in layer.calls}
+    return set().union(*(_layers_in_training(*call) for call in calls))

@@ -1,0 +1,1 @@
+"""Symbols, the graphs that calls on them record, and the walk back through those graphs."""

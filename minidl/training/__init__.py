@@ -1,0 +1,1 @@
+"""Models, and the loops that train, score and run them."""

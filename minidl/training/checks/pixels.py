@@ -1,0 +1,82 @@
+"""Checks that pixels are scaled once: twice leaves a model almost blind, and nothing else fails."""
+
+import numpy as np
+
+from minidl.graph.backprop import Program
+from minidl.layer import Array, Symbol
+from minidl.layers import RandomBrightness, RandomContrast, Rescaling
+from minidl.layers.augmentation import Augmentation
+
+Expecting = Rescaling | RandomBrightness
+
+
+def input_rescalers(program: Program) -> dict[int, Expecting]:
+    """The first layer that needs each input to be in 0–255, by the input's position.
+
+    Raises if a layer needs that after another has scaled the pixels down.
+    """
+    origin = {symbol: position for position, symbol in enumerate(program.inputs)}
+    scaled_by: dict[Symbol, Rescaling] = {}
+    found: dict[int, Expecting] = {}
+    for step in program.steps:
+        layer, source = step.layer, step.inputs[0]
+        if source not in origin or not isinstance(layer, Rescaling | Augmentation):
+            continue
+        origin[step.output] = origin[source]
+        if earlier := scaled_by.get(source):
+            _refuse_if_it_expects_bytes(layer, earlier)
+        if isinstance(layer, Augmentation):
+            if earlier:
+                scaled_by[step.output] = earlier
+            elif step.training and isinstance(layer, RandomBrightness) and _takes_bytes(layer):
+                found.setdefault(origin[source], layer)
+        elif _shrinks(layer):
+            scaled_by[step.output] = layer
+            found.setdefault(origin[source], layer)
+        else:
+            del origin[step.output]
+    return found
+
+
+def _shrinks(layer: Rescaling) -> bool:
+    return bool(np.all((np.abs(layer.scale) > 1 / 300) & (np.abs(layer.scale) < 1 / 100)))
+
+
+def _takes_bytes(layer: Rescaling | Augmentation) -> bool:
+    return vars(layer)["value_range"][1] > 100
+
+
+def _refuse_if_it_expects_bytes(layer: Rescaling | Augmentation, earlier: Rescaling) -> None:
+    if isinstance(layer, Rescaling) and _shrinks(layer):
+        raise ValueError(
+            f"{earlier!r} scales the pixels down from 0-255, and {layer!r} does so again. Remove "
+            "the first. (EfficientNet rescales its own input.)"
+        )
+    # Contrast only clips, which does no harm to pixels in 0–1.
+    harmed = isinstance(layer, RandomBrightness) or (
+        isinstance(layer, RandomContrast) and np.min(earlier.offset) < 0
+    )
+    if harmed and _takes_bytes(layer):
+        low, high = np.min(earlier.offset), np.max(255 * np.array(earlier.scale) + earlier.offset)
+        raise ValueError(
+            f"{layer!r} expects pixels in 0-255, but comes after {earlier!r}. Put it first, or "
+            f"give it value_range=({low:g}, {high:g})."
+        )
+
+
+def refuse_scaled_pixels(x: Array, layer: Expecting) -> None:
+    """Raise if `x` looks already divided by 255. A dark photo has whole numbers, and passes."""
+    if x.ndim < 3 or x.dtype.kind != "f" or x[0].max() > 1:  # the first image usually settles it
+        return
+    if x.min() >= 0 and 0.05 < x.max() <= 1 and ((x > 0) & (x < 1)).any():
+        raise ValueError(
+            f"The pixels run from {x.min():.3g} to {x.max():.3g}, but {layer!r} in the model "
+            "expects 0-255. Pass 0-255 images: do not divide by 255."
+        )
+
+
+def look_scaled(x: Array) -> bool:
+    """Whether `x` is images that were scaled down or standardised, rather than in 0–255."""
+    if x.ndim != 4 or x.dtype.kind != "f" or x[0].max() > 8:  # the first image usually settles it
+        return False
+    return bool(x.max() <= 8 and (x % 1).any())

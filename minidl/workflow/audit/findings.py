@@ -1,0 +1,255 @@
+"""`minidl check`: what is wrong with a folder of photos, found without changing one."""
+
+import hashlib
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minidl.data import ImageFolder, image_shape, read_images, scan_folder, stratified_split
+from minidl.data.loading import for_each_file
+from minidl.data.related.copies import named_sources
+from minidl.data.related.search import Link, Related, find_related
+from minidl.data.shortcuts import Measures, Shortcut, find_shortcuts, measure_images
+from minidl.data.splits import SPLITS, shared_sources
+from minidl.support.files import PathLike
+from minidl.support.terminal import note
+from minidl.workflow.recipes.features import Features, base_size, extract_features, pretrained_base
+
+IMBALANCE = 3  # the largest class over the smallest, from which it is reported
+
+
+class Finding(NamedTuple):
+    """A problem, with what to do about it."""
+
+    kind: str  # classes, imbalance, unreadable, duplicates, conflicts, leakage or shortcut
+    text: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The readable photos of a folder, one row each, and what was found among them."""
+
+    folder: ImageFolder
+    images: np.ndarray
+    shapes: np.ndarray
+    digests: list[str]
+    unreadable: dict[str, str]
+    class_problem: str | None
+    features: Features | None
+    related: Related
+    measures: Measures
+    shortcuts: list[Shortcut]
+
+    @property
+    def names(self) -> list[str]:
+        """Each photo's path within the folder."""
+        return relative_names(self.folder)
+
+    def counts(self, splits: np.ndarray | None) -> dict[str, dict[str, int]]:
+        """For each class, its images in each split, or under "images" if there are no splits."""
+        labels = self.folder.labels
+        parts = np.full(len(labels), "images") if splits is None else splits
+        present = [part for part in (*SPLITS, "images") if part in parts]
+        return {
+            name: {part: int((parts[labels == label] == part).sum()) for part in present}
+            for label, name in enumerate(self.folder.class_names)
+        }
+
+    def leaked(self, splits: np.ndarray) -> np.ndarray:
+        """Whether each image has a copy in an earlier split: train, then validation, then test."""
+        rank, sets = np.array([SPLITS.index(split) for split in splits]), self.related.copy_sets
+        earliest = np.full(sets.max() + 1, len(SPLITS))
+        np.minimum.at(earliest, sets, rank)
+        return rank > earliest[sets]
+
+    def pairs(self, links: list[Link], splits: np.ndarray | None) -> list[dict[str, Any]]:
+        """`links` by name. Those with two labels come first, then those that cross splits."""
+        names, folder = self.names, self.folder
+        described = [
+            {
+                "paths": [names[first], names[second]],
+                "labels": [folder.class_names[folder.labels[row]] for row in (first, second)],
+                "kind": kind,
+                "different_labels": bool(folder.labels[first] != folder.labels[second]),
+                "different_splits": splits is not None and bool(splits[first] != splits[second]),
+            }
+            for first, second, kind in links
+        ]
+        return sorted(
+            described, key=lambda p: (not p["different_labels"], not p["different_splits"])
+        )
+
+    def findings(self, splits: np.ndarray | None) -> list[Finding]:
+        """Every problem, when the images are divided as in `splits`."""
+        labels, classes, copies = self.folder.labels, self.folder.class_names, self.related.copies
+        found = [Finding("classes", self.class_problem)] if self.class_problem else []
+        if self.unreadable:
+            text = f"{len(self.unreadable)} file(s) cannot be read. Training leaves them out."
+            found.append(Finding("unreadable", text))
+        if splits is not None and (leaked := self.leaked(splits)).any():
+            counts = [(int(leaked[splits == split].sum()), split) for split in SPLITS]
+            where = " and ".join(f"{count} {split}" for count, split in counts if count)
+            text = (
+                f"{where} image(s) have a copy in another split, so their scores flatter the "
+                "model. Remove the copies, or train with --resplit or --group-by."
+            )
+            found.append(Finding("leakage", text))
+        for shortcut in self.shortcuts:
+            text = f"{shortcut} Unless that is the subject's nature, collect all classes alike."
+            found.append(Finding("shortcut", text))
+        if conflicts := sum(labels[link.first] != labels[link.second] for link in copies):
+            text = f"{conflicts} pair(s) of copies are under different labels. Keep the right ones."
+            found.append(Finding("conflicts", text))
+        if copies:
+            text = (
+                f"{len(copies)} of {len(labels)} images are copies or near-copies of another. "
+                "They add little, and are harmless while each set stays in one split."
+            )
+            found.append(Finding("duplicates", text))
+        sizes = np.bincount(labels, minlength=len(classes))
+        if sizes.max() >= IMBALANCE * sizes.min() > 0:
+            text = (
+                f"{classes[sizes.argmax()]!r} has {sizes.max()} images and "
+                f"{classes[sizes.argmin()]!r} has {sizes.min()}. Training makes up for that, but "
+                "judge the model by balanced accuracy."
+            )
+            found.append(Finding("imbalance", text))
+        return found
+
+    def as_dict(self, splits: np.ndarray | None = None) -> dict[str, Any]:
+        """Everything, ready for JSON. `splits` replaces the ones that the folder came with."""
+        splits = self.folder.splits if splits is None else splits
+        look_alikes = self.pairs(self.related.look_alikes, splits)
+        crossing = [pair for pair in look_alikes if pair["different_splits"]]
+        remarks = list(self.folder.remarks)
+        if (given := self.folder.splits) is not None and splits is not None:
+            kept = (splits == given)[given != "train"].all()  # validation may be cut from train
+            remarks += shared_sources(self.folder.paths, given) if kept else []
+        if crossing:
+            remarks.append(
+                f"{len(crossing)} pair(s) in different splits look alike without being proven "
+                f"copies; the closest is {' and '.join(crossing[0]['paths'])}."
+            )
+        leaked = [] if splits is None else np.array(self.names)[self.leaked(splits)].tolist()
+        return {
+            "images": len(self.images),
+            "counts": self.counts(splits),
+            "findings": [finding._asdict() for finding in self.findings(splits)],
+            "remarks": remarks,
+            "unreadable": self.unreadable,
+            "duplicates": self.pairs(self.related.copies, splits),
+            "leaked": leaked,
+            "look_alikes_across_splits": crossing,
+            "shortcuts": [asdict(shortcut) for shortcut in self.shortcuts],
+        }
+
+
+def check(
+    data: PathLike,
+    *,
+    weights: str | None = "imagenet",
+    strict: bool = False,
+    needs_base: bool = False,
+) -> Audit:
+    """Examine class folders, with or without split folders, or a zip of them.
+
+    The pretrained `weights` find tilted, sheared and cropped variants. With None, only pixels are
+    compared; so too if the download fails, unless the caller `needs_base`. `strict` refuses classes
+    that are unfit to train on, which are otherwise a finding.
+    """
+    folder = scan_folder(data, strict=strict)
+    headers, unreadable = for_each_file(
+        lambda row: (image_shape(folder.paths[row]), file_digest(folder.paths[row])),
+        folder.paths,
+        "Listing images",
+    )
+    rows = np.array(list(headers), int)
+    size = base_size(np.array([shape for shape, _ in headers.values()] or [(1, 1)]))
+    loaded = read_images([folder.paths[row] for row in rows], size)
+    rows, images = rows[loaded.kept], loaded.images
+    reasons = {
+        path.relative_to(folder.root).as_posix(): reason
+        for path, reason in sorted((unreadable | loaded.unreadable).items())
+    }
+    if not len(rows):
+        path, reason = next(iter(reasons.items()))
+        raise ValueError(
+            f"None of the {len(reasons)} images in {data} can be read. {path}: {reason}."
+        )
+    class_problem = _class_problem(folder, rows)
+    if class_problem and strict:
+        causes = [f"Cannot read {path}: {reason}." for path, reason in reasons.items()]
+        raise ValueError(" ".join([class_problem, *causes[:3]]))
+    folder = replace(
+        folder,
+        paths=[folder.paths[row] for row in rows],
+        labels=folder.labels[rows],
+        splits=None if folder.splits is None else folder.splits[rows],
+    )
+    shapes = np.array([headers[row][0] for row in rows])
+    note(f"Checking {len(rows)} images of {len(folder.class_names)} classes.")
+
+    features = None
+    try:
+        base = None if weights is None else pretrained_base(size, weights)
+    except OSError as error:
+        if needs_base or weights != "imagenet":
+            raise
+        base = None
+        note(error)
+    if base is None:
+        remark = "Only pixels were compared, so tilted, sheared or cropped copies were not found."
+        folder = replace(folder, remarks=[*folder.remarks, remark])
+    else:
+        features = extract_features(base, images)
+
+    # A number after Roboflow's suffix marks the crops of one frame, which are no copies.
+    named = zip(folder.paths, named_sources(folder.paths, folder.labels.tolist()), strict=True)
+    sources = [path if "_" in path.stem.rpartition(".rf.")[2] else key for path, key in named]
+    descriptors = None if features is None else features.descriptors
+    related = find_related(images, folder.labels, shapes, sources, descriptors)
+    measures = measure_images(images, shapes)
+    originals = np.unique([related.copy_sets, folder.labels], axis=1, return_index=True)[1]
+    shortcuts = find_shortcuts(
+        {key: values[originals] for key, values in measures.items()},
+        folder.labels[originals],
+        folder.class_names,
+    )
+    digests = [headers[row][1] for row in rows]
+    return Audit(
+        folder,
+        images,
+        shapes,
+        digests,
+        reasons,
+        class_problem,
+        features,
+        related,
+        measures,
+        shortcuts,
+    )
+
+
+def relative_names(folder: ImageFolder) -> list[str]:
+    """Paths within the folder, spelled alike on every system."""
+    depth = len(folder.root.parts)
+    return ["/".join(path.parts[depth:]) for path in folder.paths]
+
+
+def file_digest(path: Path) -> str:
+    """A short fingerprint of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _class_problem(folder: ImageFolder, readable: np.ndarray) -> str | None:
+    """Why training would refuse these classes, in the words of the code that would."""
+    try:
+        kept = folder.subset(readable)
+        if kept.splits is None:
+            stratified_split(kept.labels, (0.8, 0.1, 0.1), class_names=kept.class_names)
+    except ValueError as error:
+        return str(error)
+    return None

@@ -1,0 +1,1 @@
+"""The `minidl` command, with a file for each of its sub-commands."""

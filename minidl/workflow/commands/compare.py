@@ -1,0 +1,72 @@
+"""`minidl compare`: before and after, and whether the difference is more than luck."""
+
+from collections import Counter
+from typing import Any
+
+from minidl.support.files import PathLike
+from minidl.workflow.run.folder import RunFolder, read_csv, read_json
+
+
+def compare(before: PathLike, after: PathLike) -> dict[str, Any]:
+    """Set the validation results of two runs side by side, scoring nothing anew.
+
+    On the images that both validated on, a sign test asks whether more groups of related images got
+    better than worse (McNemar's test, when no images are related).
+    """
+    from scipy.stats import binomtest
+
+    runs = {"before": RunFolder(before), "after": RunFolder(after)}
+    records = {side: run.finished() for side, run in runs.items()}
+    old, new = map(_answers, runs.values())
+    shared = [digest for digest in new if digest in old]
+    changed = [digest for digest in shared if old[digest]["correct"] != new[digest]["correct"]]
+    gains: Counter[str] = Counter()
+    for digest in changed:
+        gains[new[digest]["group"]] += 1 if new[digest]["correct"] == "1" else -1
+    better, worse = (sum(sign * gain > 0 for gain in gains.values()) for sign in (1, -1))
+    p_value = float(binomtest(better, better + worse).pvalue) if better + worse else 1.0
+    fixed, broken = ([new[d]["path"] for d in changed if new[d]["correct"] == c] for c in "10")
+
+    if not shared:
+        verdict = "The runs share no validation image, so only the intervals can be compared."
+    else:
+        direction = "better" if better > worse else "worse"
+        verdict = (
+            f"On the {len(shared)} validation images in common, {len(fixed)} became right "
+            f"and {len(broken)} became wrong. "
+            + (f"The second run is {direction}" if p_value < 0.05 else "That could be luck")
+            + f" (p = {p_value:.2g})."
+        )
+        if len(shared) < max(len(old), len(new)):
+            verdict += " Their validation sets differ, so the scores above are not like for like."
+    old_settings, new_settings = (
+        {key: record[key] for key in ("data", "shares")} | record["settings"]
+        for record in records.values()
+    )
+    return {
+        **{
+            side: {"run": str(run.path), "validation": read_json(run.metrics)["validation"]}
+            for side, run in runs.items()
+        },
+        "changed_settings": {
+            key: [old_settings[key], value]
+            for key, value in new_settings.items()
+            if old_settings[key] != value
+        },
+        "same_images": records["before"]["fingerprint"] == records["after"]["fingerprint"],
+        "shared_images": len(shared),
+        "fixed": fixed,
+        "broken": broken,
+        "p_value": p_value,
+        "verdict": verdict,
+    }
+
+
+def _answers(run: RunFolder) -> dict[str, dict[str, str]]:
+    """The validation answers by each file's fingerprint, which survives moving and renaming."""
+    files = {row["path"]: row for row in run.split_rows()}
+    return {
+        files[row["path"]]["sha256"]: files[row["path"]] | row
+        for row in read_csv(run.predictions, ["path", "correct"])
+        if row["path"] in files
+    }

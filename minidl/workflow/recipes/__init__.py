@@ -1,0 +1,1 @@
+"""The models that `minidl train` builds, and how it fits them."""

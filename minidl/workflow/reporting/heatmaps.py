@@ -1,0 +1,46 @@
+"""Grad-CAM: which part of an image spoke for the model's answer."""
+
+import numpy as np
+
+from minidl import layers
+from minidl.layer import Layer
+from minidl.training.model import Model
+
+
+def last_feature_map(model: Model) -> Layer | None:
+    """The last activation layer that still has rows and columns, or None if the model has none."""
+    maps = [
+        layer
+        for layer in model.all_layers()
+        if isinstance(layer, layers.Activation | layers.ReLU) and len(layer.output.shape) == 4
+    ]
+    return maps[-1] if maps else None
+
+
+def grad_cam(model: Model, images: np.ndarray, classes: np.ndarray, layer: Layer) -> np.ndarray:
+    """heat = relu(Σₖ weightₖ · Aₖ), with weightₖ the mean over the map of ∂ log p(class) / ∂Aₖ.
+
+    A is the output of `layer`, and `model` ends in a softmax. Returns (N, rows, columns), with each
+    image's map scaled to reach 1.
+    """
+    flags = [(one, one.trainable) for one in model.all_layers()]
+    model.trainable = False  # or the backward pass would go on below `layer`, for nothing
+    try:
+        found = model.gradients(images, classes, [layer], loss="sparse_categorical_crossentropy")
+    finally:
+        for one, trainable in flags:  # outer layers come first, and inner ones then correct them
+            one.trainable = trainable
+    weights = -found.at[0].mean(axis=(1, 2), keepdims=True, dtype=float)  # the loss is −log p
+    heat = np.maximum((weights * found.outputs[0]).sum(axis=3), 0)
+    return heat / np.maximum(heat.max(axis=(1, 2), keepdims=True), 1e-300)
+
+
+def with_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    """A grey copy of the uint8 `image`, coloured from dark (cold) to yellow (hot) by its map."""
+    from matplotlib import colormaps
+    from PIL import Image
+
+    size = image.shape[1::-1]
+    smooth = Image.fromarray(heat.astype(np.float32)).resize(size, Image.Resampling.BICUBIC)
+    colours = 255 * colormaps["inferno"](np.asarray(smooth).clip(0, 1))[..., :3]
+    return (0.55 * colours + 0.45 * image.mean(axis=2, keepdims=True)).astype(np.uint8)

@@ -1,6 +1,0 @@
-import pytest
-
-
-@pytest.fixture(params=["numpy", "fast"])
-def engine(request):
-    return request.param
