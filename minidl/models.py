@@ -1,5 +1,6 @@
 """Keras's `keras.models` names."""
 
-from minidl.training.model import Model, Sequential, load_model
+from minidl.saving import load_model
+from minidl.training.model import Model, Sequential
 
 __all__ = ["Model", "Sequential", "load_model"]

@@ -2,14 +2,13 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from minidl.formats import archive, state, weights
 from minidl.formats.writer import Writer
-from minidl.saving.reader import Reader
 from minidl.support.files import PathLike, replacing
 
 KERAS_VERSION = "3.16.0"  # whose layout is written
@@ -32,39 +31,9 @@ def save(model: Any, path: PathLike, notes: Any = None) -> None:
     archive.write(path, members | {archive.WEIGHTS: arrays})
 
 
-def load(
-    path: PathLike,
-    functional: type,
-    sequential: type,
-    custom_objects: Mapping[str, Any],
-    compile: bool,
-) -> Any:
-    """Open an archive of ours or of Keras's. The model classes are passed in: they import this."""
-    with _opening(path):
-        if (ours := archive.read_json(path, archive.STATE)) is not None:
-            state.check_version(ours)
-        config = archive.read_json(path, archive.CONFIG)
-        arrays = archive.read(path, archive.WEIGHTS)
-        if config is None or arrays is None:
-            raise ValueError(f"a model file holds {archive.CONFIG} and {archive.WEIGHTS}.")
-        metadata = archive.read_json(path, archive.METADATA) or {}
-        version = metadata.get("keras_version", KERAS_VERSION)
-        reader = Reader(functional, sequential, custom_objects, version)
-        with weights.blank_weights(limit=len(arrays) // 2):  # no number takes under two bytes
-            model = reader.model(config)
-        if compile and config.get("compile_config"):
-            reader.compile(model, config["compile_config"])
-        trained = model.trainable_variables  # as Keras sees them
-        if ours is not None:
-            state.restore(model, ours)
-            trained = Writer(model).trained_in_keras()
-        weights.read(arrays, model, model.optimizer, trained)
-    return model
-
-
 def read_notes(path: PathLike) -> Any:
     """The `notes` that were saved with a model, or None."""
-    with _opening(path):
+    with opening(path):
         return archive.read_json(path, archive.NOTES)
 
 
@@ -80,7 +49,7 @@ def save_weights(model: Any, path: PathLike) -> None:
 def load_weights(model: Any, path: PathLike) -> None:
     """Read the weights from a `.weights.h5` or `.keras` file into a model of the same layout."""
     path = _named(path, ".weights.h5", ".keras")
-    with _opening(path):
+    with opening(path):
         if str(path).endswith(".keras"):
             content = archive.read(path, archive.WEIGHTS) or b""
         else:
@@ -100,7 +69,7 @@ def _named(path: PathLike, *suffixes: str) -> Path:
 
 
 @contextmanager
-def _opening(path: PathLike) -> Iterator[None]:
+def opening(path: PathLike) -> Iterator[None]:
     """Name the file in a refusal. JSON of the wrong form fails in whichever lookup meets it."""
     try:
         yield

@@ -12,6 +12,7 @@ from minidl.formats.writer import BUILT_IN, Entry, is_input
 from minidl.layer import Layer, Symbol, one_or_list
 from minidl.layers.graph import Graph
 from minidl.support.arguments import Configurable
+from minidl.training.model import Model, Sequential
 
 MAX_NESTING = 20  # of models within models
 MAX_CALLS = 10_000  # of layers, counting a nested model's each time that it is called
@@ -24,12 +25,10 @@ _KNOWN = BUILT_IN | {
 
 
 class Reader:
-    """Builds the model that a config describes, with the classes `functional` and `sequential`."""
+    """Builds the model that a config describes."""
 
-    def __init__(
-        self, functional: type, sequential: type, custom_objects: Mapping[str, Any], version: str
-    ) -> None:
-        self.functional, self.sequential, self.custom = functional, sequential, custom_objects
+    def __init__(self, custom_objects: Mapping[str, Any], version: str) -> None:
+        self.custom = custom_objects
         release = tuple(map(int, version.split(".")[:2]))
         if release < (3, 0):
             raise ValueError(f"Keras {version} wrote it. Open it in Keras 3, and save it again.")
@@ -99,7 +98,7 @@ class Reader:
         size = self._count(chain)
         if any(map(is_input, chain)) or len(set(chain)) < len(chain):
             raise ValueError("a Sequential model in it repeats a layer, or has a second input.")
-        model = self.sequential(name=entry["config"].get("name"))
+        model = Sequential(name=entry["config"].get("name"))
         model._chain, model.declared = chain, self._depth == 1  # `add` would reconnect each time
         if shape:
             model.shape_after([tuple(shape)])
@@ -142,7 +141,7 @@ class Reader:
             return [results[name, call - (entries[name]["class_name"] == "Functional")][index]]
 
         inputs, outputs = ends(config["input_layers"]), ends(config["output_layers"])
-        model = self.functional(inputs, outputs, name=config.get("name"))
+        model = Model(inputs, outputs, name=config.get("name"))
         self._sizes[model] = size
         return model
 

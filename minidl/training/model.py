@@ -1,11 +1,12 @@
-"""The Keras-shaped front: `Model`, `Sequential` and `load_model`."""
+"""The Keras-shaped front: `Model` and `Sequential`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from minidl import losses, optimizers, saving
+from minidl import losses, optimizers
 from minidl.callbacks import Callback, History
+from minidl.formats import exporting, model_file
 from minidl.layer import Array, Layer, Shape, Symbol, one_or_list
 from minidl.layers import Input, InputLayer
 from minidl.layers.graph import Graph
@@ -228,19 +229,19 @@ class Model(Graph):
 
     def save(self, filepath: PathLike) -> None:
         """Write a `.keras` archive. If anything goes wrong, a file already there is left whole."""
-        saving.save(self._connected(), filepath)
+        model_file.save(self._connected(), filepath)
 
     def save_weights(self, filepath: PathLike) -> None:
         """Write the weights alone, to a `.weights.h5` file."""
-        saving.save_weights(self._connected(), filepath)
+        model_file.save_weights(self._connected(), filepath)
 
     def load_weights(self, filepath: PathLike) -> None:
         """Read the weights of a model built the same way, from `.weights.h5` or `.keras`."""
-        saving.load_weights(self._connected(), filepath)
+        model_file.load_weights(self._connected(), filepath)
 
     def export(self, filepath: PathLike, format: str | None = None) -> None:
         """Write a "tf_saved_model", "tflite" or "onnx" for prediction; by default, by suffix."""
-        saving.export(self._connected(), filepath, format)
+        exporting.export(self._connected(), filepath, format)
 
     def _require_loss(self) -> None:
         if self.loss is None:
@@ -305,16 +306,6 @@ class Sequential(Model):
         for layer in self._chain:
             end = layer(end)
         self.connect([start], _symbols("outputs", end))
-
-
-def load_model(
-    filepath: PathLike, custom_objects: Mapping[str, Any] | None = None, compile: bool = True
-) -> Model:
-    """Open a `.keras` archive. Classes of your own come in through `custom_objects`."""
-    return saving.load(filepath, Model, Sequential, custom_objects or {}, compile)
-
-
-saving.load_model = load_model
 
 
 def _declared_shape(layer: Layer) -> Shape | None:

@@ -15,7 +15,7 @@ print(model.predict(np.ones((1, 3)), verbose=0).sum())
 """
 OVERRUN = """
 import numpy as np
-from minidl.fast.channelwise import masked
+from minidl.fast.kernels.channelwise import masked
 masked(np.ones(40, np.float32), np.ones(39, bool), 1.0)
 """
 

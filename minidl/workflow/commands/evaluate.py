@@ -9,10 +9,10 @@ import numpy as np
 
 from minidl.data import report_unreadable, scan_folder
 from minidl.data.splits import SPLITS
+from minidl.saving import load_model
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike, writable_folder
 from minidl.support.terminal import note
-from minidl.training.model import load_model
 from minidl.workflow.audit.findings import file_digest, relative_names
 from minidl.workflow.commands.predict import read_and_predict
 from minidl.workflow.evaluation import Evaluation

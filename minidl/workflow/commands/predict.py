@@ -9,8 +9,9 @@ import numpy as np
 from minidl.data import image_files, read_images
 from minidl.data.images import CHANNELS
 from minidl.data.zips import as_folder
+from minidl.saving import load_model
 from minidl.support.files import PathLike
-from minidl.training.model import Model, load_model
+from minidl.training.model import Model
 from minidl.training.objective import ending
 from minidl.workflow.evaluation import class_scores
 

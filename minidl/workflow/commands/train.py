@@ -12,10 +12,11 @@ import numpy as np
 from minidl.data import read_images, report_unreadable, stratified_split
 from minidl.data.related.copies import named_sources
 from minidl.data.splits import complete_splits
+from minidl.saving import load_model
 from minidl.support.files import PathLike, writable_folder
 from minidl.support.seeding import set_random_seed
 from minidl.support.terminal import note
-from minidl.training.model import Model, load_model
+from minidl.training.model import Model
 from minidl.workflow.audit.findings import Audit, check
 from minidl.workflow.prototype import PrototypeClassifier
 from minidl.workflow.recipes import networks

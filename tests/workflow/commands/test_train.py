@@ -10,7 +10,7 @@ from PIL import Image
 
 from minidl import workflow
 from minidl.applications import EfficientNetB0
-from minidl.training.model import load_model
+from minidl.saving import load_model
 from minidl.workflow.recipes.fitting import Task
 from minidl.workflow.recipes.networks import mirroring_matters
 from minidl.workflow.run.folder import RunFolder, read_csv

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from minidl import Input, Sequential, layers, workflow
-from minidl.training.model import load_model
+from minidl.saving import load_model
 from minidl.workflow.run.checkpoints import Checkpoints
 from minidl.workflow.run.folder import RunFolder
 from tests.workflow.photos import contents
