@@ -203,7 +203,7 @@ def test_a_photo_is_upright_in_prediction_as_in_training(finished, photos, tmp_p
 
 def test_help_imports_nothing_heavy():
     code = (
-        "import sys, minidl.cli; minidl.workflow.commands.cli._parser().format_help();"
+        "import sys, minidl.workflow.commands.cli as cli; cli._parser().format_help();"
         "print({'numba', 'scipy', 'PIL', 'matplotlib', 'rich', 'h5py'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
