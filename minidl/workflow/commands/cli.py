@@ -1,6 +1,7 @@
-"""The `minidl` command: its options. What each command does is in `printing.py`."""
+"""The `minidl` command: its options. What each command does is in the file of its name."""
 
 import argparse
+import importlib
 import json
 import sys
 from collections.abc import Sequence
@@ -25,10 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = vars(_parser().parse_args(arguments))
     name, as_json, stdout = options.pop("command"), options.pop("json", False), sys.stdout
     with clear_errors():
-        from minidl.workflow.commands import printing
-
+        command = importlib.import_module(f"minidl.workflow.commands.{name}").command
         with redirect_stdout(sys.stderr):
-            for result, text in getattr(printing, name)(**options):
+            for result, text in command(**options):
                 with redirect_stdout(stdout):
                     say(json.dumps(result) if as_json else text)
 

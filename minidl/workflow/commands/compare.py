@@ -4,6 +4,8 @@ from collections import Counter
 from typing import Any
 
 from minidl.support.files import PathLike
+from minidl.support.text_tables import text_table
+from minidl.workflow.commands.output import Results
 from minidl.workflow.run.folder import RunFolder, read_csv, read_json
 
 
@@ -70,3 +72,29 @@ def _answers(run: RunFolder) -> dict[str, dict[str, str]]:
         for row in read_csv(run.predictions, ["path", "correct"])
         if row["path"] in files
     }
+
+
+def command(before: str, after: str) -> Results:
+    """The two runs side by side, what changed, and the verdict."""
+    result = compare(before, after)
+    old, new = (result[side]["validation"] for side in ("before", "after"))
+
+    def row(name: str, a: float, b: float) -> list[str]:
+        return [name, f"{a:.3f}", f"{b:.3f}", f"{b - a:+.3f}"]
+
+    rows = [
+        row("accuracy", old["accuracy"], new["accuracy"]),
+        ["95% interval", *("{:.3f} to {:.3f}".format(*one["interval"]) for one in (old, new)), ""],
+        row("balanced accuracy", old["balanced_accuracy"], new["balanced_accuracy"]),
+        *(
+            row(f"recall of {name}", old["classes"][name]["recall"], scores["recall"])
+            for name, scores in new["classes"].items()
+            if name in old["classes"]
+        ),
+        ["images", str(old["samples"]), str(new["samples"]), ""],
+    ]
+    changes = [f"{key}: {a} -> {b}" for key, (a, b) in result["changed_settings"].items()]
+    changes += [] if result["same_images"] else ["the images"]
+    lines = [text_table(["validation", before, after, "change"], rows), ""]
+    lines += [f"Changed: {'; '.join(changes) or 'nothing'}.", result["verdict"]]
+    yield result, "\n".join(lines)

@@ -14,8 +14,9 @@ from minidl.support.arguments import one_of
 from minidl.support.files import PathLike, writable_folder
 from minidl.support.terminal import note
 from minidl.workflow.audit.findings import file_digest, relative_names
+from minidl.workflow.commands.output import Results
 from minidl.workflow.commands.predict import read_and_predict
-from minidl.workflow.evaluation import Evaluation
+from minidl.workflow.evaluation import Evaluation, headline, table_of_classes
 from minidl.workflow.reporting.pages import render_report, uses_of_test
 from minidl.workflow.run.folder import RunFolder, read_json, write_json, write_predictions
 from minidl.workflow.run.plan import read_plan
@@ -140,3 +141,17 @@ def _put_on_record(run: RunFolder, result: dict[str, Any]) -> Path:
             break
     write_json(file, result)
     return file
+
+
+def command(**options: Any) -> Results:
+    """The scores, and how often the test split has been used."""
+    result = evaluate(**options)
+    name = ", ".join(filter(None, [result["data"], result["split"]]))
+    lines = [f"{name}: {headline(result)}", "", table_of_classes(result), ""]
+    if result["training_images"]:
+        lines.append(
+            f"{result['training_images']} of these are training images, which flatters the score."
+        )
+    lines.append(f"The test split has been scored {result['test_evaluations']} time(s).")
+    lines.append(f"Predictions: {result['predictions']}")
+    yield result, "\n".join(lines)

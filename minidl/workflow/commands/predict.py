@@ -11,8 +11,10 @@ from minidl.data.images import CHANNELS
 from minidl.data.zips import as_folder
 from minidl.saving import load_model
 from minidl.support.files import PathLike
+from minidl.support.text_tables import one_line
 from minidl.training.model import Model
 from minidl.training.objective import ending
+from minidl.workflow.commands.output import Results
 from minidl.workflow.evaluation import class_scores
 
 _FILES_AT_ONCE = 256
@@ -107,3 +109,16 @@ def _probabilities(model: Model, images: np.ndarray) -> np.ndarray:
     if are_logits:
         outputs = expit(outputs) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
     return class_scores(outputs)
+
+
+def command(model: str, images: list[str]) -> Results:
+    """One line an image. Files that cannot be read make one error, at the end."""
+    failures = []
+    for answer in predict(model, *images):
+        if "error" in answer:
+            failures.append(f"{answer['path']}: {answer['error']}.")
+        else:
+            cells = [answer["path"], answer["label"], f"{answer['probability']:.3f}"]
+            yield answer, "\t".join(map(one_line, cells))
+    if failures:
+        raise ValueError("\n  ".join([f"{len(failures)} file(s) cannot be read:", *failures]))

@@ -16,8 +16,11 @@ from minidl.saving import load_model
 from minidl.support.files import PathLike, writable_folder
 from minidl.support.seeding import set_random_seed
 from minidl.support.terminal import note
+from minidl.support.text_tables import text_table
 from minidl.training.model import Model
 from minidl.workflow.audit.findings import Audit, check
+from minidl.workflow.commands.output import Results
+from minidl.workflow.evaluation import table_of_classes
 from minidl.workflow.prototype import PrototypeClassifier
 from minidl.workflow.recipes import networks
 from minidl.workflow.recipes.features import for_prototypes, pretrained_base
@@ -272,3 +275,31 @@ def _new_model(
     model, history = networks.transfer_model(base, x, task, flip)
     note(f"Head on the frozen features: accuracy {history['val_accuracy'][-1]:.3f}.")
     return model, history
+
+
+def command(**options: Any) -> Results:
+    """The validation scores beside the baselines, and what to do next."""
+    metrics = train(**options)
+    scores, run = metrics["validation"], RunFolder(metrics["run"])
+    rows = [
+        [
+            name,
+            f"{one['accuracy']:.3f}",
+            "{:.3f} to {:.3f}".format(*one["interval"]),
+            f"{one['balanced_accuracy']:.3f}",
+        ]
+        for name, one in (metrics["baselines"] | {f"{metrics['model']} model": scores}).items()
+    ]
+    lines = [
+        text_table(
+            [f"on {scores['samples']} validation images", "accuracy", "95% interval", "balanced"],
+            rows,
+        ),
+        "",
+        table_of_classes(scores),
+        "",
+        "Likely cause: {cause}\nNext: {action}".format(**metrics["diagnosis"][0]),
+        "",
+        f"Model:  {run.model}\nReport: {run.report}",
+    ]
+    yield metrics, "\n".join(lines)
