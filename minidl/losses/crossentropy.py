@@ -1,4 +1,4 @@
-"""Losses. `forward` gives one loss for each sample, and the way back to the model's output."""
+"""The losses of classifiers."""
 
 from typing import Any
 
@@ -6,51 +6,10 @@ import numpy as np
 
 from minidl.layer import Array, Backward
 from minidl.layers.activations import sigmoid
+from minidl.losses.base import Loss, per_sample
 from minidl.support import labels
-from minidl.support.arguments import Configurable, look_up, refuse_unsupported, snake_case
 
 EPSILON = 1e-7  # probabilities are kept this far from 0 and 1, where the logarithm is infinite
-
-
-class Loss(Configurable):
-    """Subclass this and write `forward`."""
-
-    def __init__(self, *, name: str | None = None, **options: Any) -> None:
-        refuse_unsupported(type(self).__name__, options)
-        self.name = name or snake_case(type(self).__name__)
-
-    def targets(self, y_true: Array, y_pred: Array) -> Array:
-        """Check the labels against the outputs, and put them in the form that `forward` takes."""
-        return labels.like(y_true, y_pred)
-
-    def forward(self, y_true: Array, y_pred: Array) -> tuple[Array, Backward]:
-        """Return the losses (batch,), and a function from their gradient to that of `y_pred`."""
-        raise NotImplementedError
-
-    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
-        """The mean loss of a batch."""
-        outputs = np.asarray(y_pred)
-        outputs = outputs if outputs.dtype.kind == "f" else outputs.astype(float)
-        losses, _ = self.forward(self.targets(np.asarray(y_true), outputs), outputs)
-        return float(np.mean(losses if sample_weight is None else losses * np.ravel(sample_weight)))
-
-
-def per_sample(terms: Array, slopes: Array) -> tuple[Array, Backward]:
-    """Average each sample's terms. `slopes` holds their derivatives by the model's output."""
-    count = terms.size // len(terms)
-
-    def backward(dlosses: Array) -> Array:
-        return slopes * (dlosses / count).reshape(-1, *[1] * (slopes.ndim - 1))
-
-    return terms.reshape(-1, count).sum(axis=1) / count, backward
-
-
-class MeanSquaredError(Loss):
-    """L = mean((y_pred − y_true)²)."""
-
-    def forward(self, y_true: Array, y_pred: Array) -> tuple[Array, Backward]:
-        error = y_pred - y_true
-        return per_sample(error**2, 2 * error)
 
 
 class Crossentropy(Loss):
@@ -145,25 +104,3 @@ class SparseCategoricalCrossentropy(CategoricalCrossentropy):
 
 def _total(x: Array) -> Array:
     return x.sum(axis=-1, keepdims=True)
-
-
-# Scripts for Keras also write loss=losses.categorical_crossentropy. Here those are the names.
-binary_crossentropy = "binary_crossentropy"
-categorical_crossentropy = "categorical_crossentropy"
-sparse_categorical_crossentropy = "sparse_categorical_crossentropy"
-mean_squared_error = "mean_squared_error"
-
-
-def get(identifier: str | Loss) -> Loss:
-    """The loss that a name stands for."""
-    return look_up(
-        identifier,
-        Loss,
-        {
-            "binary_crossentropy": BinaryCrossentropy,
-            "categorical_crossentropy": CategoricalCrossentropy,
-            "sparse_categorical_crossentropy": SparseCategoricalCrossentropy,
-            "mean_squared_error": MeanSquaredError,
-            "mse": MeanSquaredError,
-        },
-    )
