@@ -1,7 +1,6 @@
 """`minidl train`: check, split, baseline, train, and report on validation."""
 
 import hashlib
-from collections.abc import Hashable, Sequence
 from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
@@ -9,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl.data import read_images, report_unreadable, stratified_split
-from minidl.data.related.copies import named_sources
-from minidl.data.splits import complete_splits
+from minidl.data import read_images, report_unreadable
 from minidl.saving import load_model
 from minidl.support.files import PathLike, writable_folder
 from minidl.support.seeding import set_random_seed
@@ -26,6 +23,7 @@ from minidl.workflow.recipes import networks
 from minidl.workflow.recipes.features import for_prototypes, pretrained_base
 from minidl.workflow.recipes.fitting import Task
 from minidl.workflow.run.checkpoints import Checkpoints
+from minidl.workflow.run.division import Division, divide
 from minidl.workflow.run.folder import RunFolder, read_json, write_json, write_text
 from minidl.workflow.run.plan import Plan, read_plan
 from minidl.workflow.run.results import write_results
@@ -83,7 +81,8 @@ def train(
     if not state:
         _earlier_state(run, data, False, overwrite)  # another run may have begun here meanwhile
         state = {"settings": asdict(settings), "fingerprint": fingerprint}
-        state |= _choices(audit, settings, intent)
+        state |= divide(audit, settings, intent, run).as_state()
+        state["baseline"] = _baseline(audit, settings, intent)
         _keep_plan(run, plan_file, data, audit)
         write_json(run.state, state)
     try:
@@ -134,31 +133,14 @@ def _earlier_state(run: RunFolder, data: Path, resume: bool, overwrite: bool) ->
     return {}
 
 
-def _choices(audit: Audit, settings: Settings, plan: Plan) -> dict[str, Any]:
-    """The split and the baseline, which a resumed run must not choose again."""
-    folder, seed = audit.folder, settings.seed
-    sessions: Sequence[Hashable] = named_sources(folder.paths, folder.labels.tolist())
-    if settings.group_by:
-        sessions = folder.groups(settings.group_by)
-    groups = audit.related.groups(folder.labels, sessions).tolist()
-    given = folder.splits is not None and not (settings.resplit or settings.group_by)
-    if given:
-        splits = complete_splits(folder.splits, folder.labels, groups, seed, folder.class_names)
-    else:
-        splits = stratified_split(
-            folder.labels, plan.shares, groups=groups, seed=seed, class_names=folder.class_names
-        )
+def _baseline(audit: Audit, settings: Settings, plan: Plan) -> str:
+    """What the baseline compares, which a resumed run must not choose again."""
     baseline = plan.baseline
     if baseline == "auto":
         baseline = "features" if settings.model == "transfer" else "pixels"
     if baseline == "features" and audit.features is None:
         raise ValueError('A baseline on "features" needs the pretrained weights. Plan "pixels".')
-    return {
-        "splits": splits.tolist(),
-        "groups": groups,
-        "shares": None if given else plan.shares,
-        "baseline": baseline,
-    }
+    return baseline
 
 
 def _keep_plan(run: RunFolder, source: Path, data: Path, audit: Audit) -> None:
@@ -173,19 +155,16 @@ def _keep_plan(run: RunFolder, source: Path, data: Path, audit: Audit) -> None:
 def _train(
     run: RunFolder, state: dict[str, Any], settings: Settings, audit: Audit, data: Path
 ) -> dict[str, Any]:
-    folder, splits = audit.folder, np.array(state["splits"])
+    folder, division = audit.folder, Division.from_state(state)
     report_unreadable({folder.root / name: reason for name, reason in audit.unreadable.items()})
     for text in [
         *folder.remarks,
-        *(f.text for f in audit.findings(splits) if f.kind != "unreadable"),
+        *(f.text for f in audit.findings(division.splits) if f.kind != "unreadable"),
     ]:
         note(text)
-    rows = {split: np.flatnonzero(splits == split) for split in ("train", "validation", "test")}
-    note("Split: " + ", ".join(f"{len(part)} {split}" for split, part in rows.items()) + ".")
-    groups = np.array(state["groups"])
-    task = Task(
-        folder.labels, folder.class_names, rows["train"], rows["validation"], groups, settings.seed
-    )
+    note(division.summary())
+    rows = division.rows("train"), division.rows("validation")
+    task = Task(folder.labels, folder.class_names, *rows, division.groups, settings.seed)
 
     on_features = audit.features if state["baseline"] == "features" else None
     x = (
