@@ -1,1 +1,1 @@
-"""Compiled stand-ins for the layers. `plan.py` says which; nothing else needs reading first."""
+"""Compiled stand-ins for the layers. `rules.py` says which; nothing else needs reading first."""

@@ -104,9 +104,9 @@ class Engine:
         if learning:
             program = differentiable(program, [program.made_by[layer] for layer in watch])
         if self.compiled:
-            from minidl.fast import rules  # importing Numba takes a while
+            from minidl.fast import substitution  # importing Numba takes a while
 
-            program = rules.optimise(program)
+            program = substitution.optimise(program)
         return Prepared(program, objective, None if self.compiled else self.graph.dtype, rescalers)
 
     def layers_in_numpy(self) -> set[Layer]:
@@ -116,14 +116,14 @@ class Engine:
         slow = {step.layer for step in program.steps if isinstance(step.layer, Layer)}
         if not self.compiled:
             return slow
-        from minidl.fast import rules
+        from minidl.fast import substitution
 
-        return slow - rules.compiled_layers(program)
+        return slow - substitution.compiled_layers(program)
 
     def update_rule(self, optimizer: Optimizer) -> Callable[..., Array] | None:
         """The kernel that stands in for the optimizer's `update`, if there is one."""
         if not self.compiled:
             return None
-        from minidl.fast import rules
+        from minidl.fast import substitution
 
-        return rules.update_rule(optimizer)
+        return substitution.update_rule(optimizer)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from minidl.fast import rules
+import minidl
+from minidl.fast import substitution
 from minidl.layers.graph import differentiable
 from minidl.support import seeding
 
@@ -19,6 +20,12 @@ def randomize(model, rng):
         elif weight.name != "count":
             low = 0.5 if "variance" in weight.name else -2
             weight.value = rng.uniform(low, 2, weight.shape).astype(np.float32)
+
+
+def chain(shape, *body):
+    model = minidl.Sequential([minidl.Input(shape), *body])
+    randomize(model, np.random.default_rng(0))
+    return model
 
 
 def lowered(model, xs, training, watch_inputs):
@@ -42,7 +49,7 @@ def results(model, program, inputs, xs):
 
 def assert_engines_agree(model, xs, training, watch_inputs):
     program, start = lowered(model, xs, training, watch_inputs), model.get_weights()
-    found = results(model, rules.optimise(program), program.inputs, xs)
+    found = results(model, substitution.optimise(program), program.inputs, xs)
     model.set_weights(start)
     wanted = results(model.astype("float64"), program, program.inputs, xs)
     for got, want in zip(found, wanted, strict=True):

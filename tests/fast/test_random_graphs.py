@@ -13,7 +13,7 @@ def random_model(rng):
     def one_of(*choices):
         return choices[rng.integers(len(choices))]
 
-    def curve():
+    def activation():
         return one_of(None, "relu", "tanh", "swish", "sigmoid")
 
     def gated(x):
@@ -33,11 +33,11 @@ def random_model(rng):
 
     makers = [
         lambda: layers.Conv2D(
-            one_of(4, 17), one_of(1, 2, 3), one_of(1, 2), "same", activation=curve()
+            one_of(4, 17), one_of(1, 2, 3), one_of(1, 2), "same", activation=activation()
         ),
-        lambda: layers.DepthwiseConv2D(3, padding="same", activation=curve()),
-        lambda: layers.Dense(one_of(1, 5), activation=curve()),
-        lambda: layers.Activation(curve()),
+        lambda: layers.DepthwiseConv2D(3, padding="same", activation=activation()),
+        lambda: layers.Dense(one_of(1, 5), activation=activation()),
+        lambda: layers.Activation(activation()),
         lambda: one_of(layers.AveragePooling2D, layers.MaxPooling2D)(2, padding="same"),
         lambda: one_of(layers.ZeroPadding2D(1), layers.Rescaling(0.5, 0.1), layers.Dropout(0.3)),
         lambda: one_of(layers.RandomRotation(0.1), layers.RandomContrast(0.2, (-9, 9))),

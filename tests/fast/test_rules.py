@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import minidl
 from minidl import layers
-from minidl.fast import rules
+from minidl.fast import rules, substitution
 from minidl.fast.steps.elementwise import Cast
 from minidl.support import seeding
 from tests.fast.comparing import assert_engines_agree, lowered, quarters, randomize
@@ -74,7 +74,7 @@ def draw_squeeze_excite(data, depth):
 
     pooling = layers.GlobalAveragePooling2D(keepdims=data.draw(st.booleans()))
     reshaping = [] if pooling.keepdims else [layers.Reshape((1, 1, depth))]
-    first, second = draw_chain(data, [rules.CURVE] * 2)
+    first, second = draw_chain(data, [rules.ACTIVATION] * 2)
     squeezing = conv(data.draw(channels))
     return [pooling, *reshaping, squeezing, first, conv(depth), second, layers.Multiply()]
 
@@ -117,7 +117,7 @@ def test_a_compiled_step_equals_its_chain(links, kind, data):
     ways = [(a, b, c) for a in (True, False) for b in (True, False) for c in (True, False)]
     for training, trainable, watch_inputs in data.draw(st.permutations(ways)):
         model.trainable = trainable
-        last = rules.substitute(lowered(model, xs, training, watch_inputs)).steps[-1].layer
+        last = substitution.substitute(lowered(model, xs, training, watch_inputs)).steps[-1].layer
         if type(last) is kind and [s.layer for s in last.chain][-len(chain) :] == chain:
             break
     else:

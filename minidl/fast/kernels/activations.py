@@ -3,11 +3,11 @@
 import math
 from typing import Any, NamedTuple
 
+from minidl import layers
 from minidl.fast.runtime.cache import inlined
 from minidl.fast.runtime.cpu import LANES
 from minidl.fast.runtime.simd import fma, keep_rolled, load, low_bits_as_exponent, store, where
 from minidl.fast.runtime.threads import Floats
-from minidl.layers import Activation, ReLU
 
 CLIP, SWISH, SIGMOID, TANH = range(4)
 # 2ʳ ≈ 1 + C1·r + ... + C5·r⁵, fitted for the least relative error on |r| ≤ ½
@@ -15,7 +15,7 @@ C1, C2, C3, C4, C5 = 0.693146978, 0.240222421, 0.0555073375, 0.00967151305, 0.00
 _ROUNDER = 1.5 * 2**23 + 127  # adding this leaves a float32 no bits for a fraction
 
 
-class Curve(NamedTuple):
+class Activation(NamedTuple):
     """An activation, as three arguments of a kernel. The identity and ReLU are both clips."""
 
     kind: int = CLIP
@@ -23,20 +23,20 @@ class Curve(NamedTuple):
     high: float = math.inf
 
 
-IDENTITY = Curve()
+IDENTITY = Activation()
 _NAMED = {
-    "relu": Curve(CLIP, 0.0),
-    "silu": Curve(SWISH),
-    "sigmoid": Curve(SIGMOID),
-    "tanh": Curve(TANH),
+    "relu": Activation(CLIP, 0.0),
+    "silu": Activation(SWISH),
+    "sigmoid": Activation(SIGMOID),
+    "tanh": Activation(TANH),
 }
 
 
-def curve_of(layer: Any) -> Curve | None:
-    """The curve that stands in for `layer`, if there is one."""
-    if type(layer) is ReLU and not layer.negative_slope:
-        return Curve(CLIP, 0.0, math.inf if layer.max_value is None else layer.max_value)
-    return _NAMED.get(layer.activation) if type(layer) is Activation else None
+def activation_of(layer: Any) -> Activation | None:
+    """The activation that stands in for `layer`, if there is one."""
+    if type(layer) is layers.ReLU and not layer.negative_slope:
+        return Activation(CLIP, 0.0, math.inf if layer.max_value is None else layer.max_value)
+    return _NAMED.get(layer.activation) if type(layer) is layers.Activation else None
 
 
 @inlined
@@ -63,7 +63,7 @@ def activate(z: Any, kind: int, low: float, high: float) -> Any:
 
 @inlined
 def smooth(z: Any, kind: int) -> Any:
-    """Any curve but a clip. It takes several registers for each vector, so give it small blocks."""
+    """Any activation but a clip. It takes many registers, so give it small blocks."""
     if kind == SWISH:
         return z / _one_plus_exp_minus(z)
     stretch = 2.0 if kind == TANH else 1.0  # tanh z = 2·sigmoid(2z) − 1

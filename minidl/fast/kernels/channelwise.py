@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minidl.fast.kernels.activations import IDENTITY, Curve, activate, times_slope
+from minidl.fast.kernels.activations import IDENTITY, Activation, activate, times_slope
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import inlined
 from minidl.fast.runtime.cpu import LANES
@@ -97,24 +97,24 @@ def _affine_kernel(from_bytes: bool) -> Kernel:
 
 
 def affine(
-    x: Array, scale: Array, shift: Array, curve: Curve = IDENTITY, other: Array = NOTHING,
+    x: Array, scale: Array, shift: Array, activation: Activation = IDENTITY, other: Array = NOTHING,
     out: Array | None = None,
 ) -> Array:  # fmt: skip
-    """curve(x · scale + shift + other), for x of float32 or uint8."""
+    """activation(x · scale + shift + other), for x of float32 or uint8."""
     layout = _layout(x.size, x.shape[-1], len(x) if scale.ndim > 1 else 1)
     y = buffers.empty(x.shape) if out is None else out
     _affine_kernel(x.dtype == np.uint8)(
         layout.groups * layout.parts, *layout[1:4], x, layout.widen(scale), layout.widen(shift),
-        other, *curve, y,
+        other, *activation, y,
     )  # fmt: skip
     return y
 
 
-def add(a: Array, b: Array, curve: Curve = IDENTITY) -> Array:
-    """curve(a + b), for arrays of one shape."""
+def add(a: Array, b: Array, activation: Activation = IDENTITY) -> Array:
+    """activation(a + b), for arrays of one shape."""
     if b.ndim == 4 and b.strides[1:3] == (0, 0):  # global pooling's gradient, never written out
-        return affine(a, np.ones(b[:, 0, 0].shape, np.float32), b[:, 0, 0], curve)
-    return affine(a, constant(1.0, a.shape[-1]), constant(0.0, a.shape[-1]), curve, b)
+        return affine(a, np.ones(b[:, 0, 0].shape, np.float32), b[:, 0, 0], activation)
+    return affine(a, constant(1.0, a.shape[-1]), constant(0.0, a.shape[-1]), activation, b)
 
 
 @Kernel
@@ -142,23 +142,23 @@ def _affine_backward(
 
 
 def affine_backward(
-    dy: Array, x: Array, scale: Array, shift: Array, curve: Curve, centre: Array
+    dy: Array, x: Array, scale: Array, shift: Array, activation: Activation, centre: Array
 ) -> tuple[Array, Array, Array]:
-    """With dz the gradient before the curve: dx, and by channel Σ dz and Σ dz · (x − centre)."""
+    """With dz the gradient before the activation: dx; by channel Σ dz and Σ dz · (x − centre)."""
     layout = _layout(x.size, x.shape[-1], 1)
     dx, totals = buffers.empty(x.shape), _totals(layout)
     _affine_backward(
         layout.parts, *layout[1:4], x, layout.widen(scale), layout.widen(shift),
-        layout.widen(centre), *curve, dy, dx, totals,
+        layout.widen(centre), *activation, dy, dx, totals,
     )  # fmt: skip
     first, second = _gathered(totals, x.shape[-1])
     return dx, first[0], second[0]
 
 
-def curve_backward(dy: Array, z: Array, curve: Curve) -> tuple[Array, Array]:
-    """The gradient before `curve`, and each channel's sum of it."""
+def activation_backward(dy: Array, z: Array, activation: Activation) -> tuple[Array, Array]:
+    """The gradient before `activation`, and each channel's sum of it."""
     ones, zeros = constant(1.0, z.shape[-1]), constant(0.0, z.shape[-1])
-    return affine_backward(dy, z, ones, zeros, curve, zeros)[:2]
+    return affine_backward(dy, z, ones, zeros, activation, zeros)[:2]
 
 
 @Kernel

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from minidl.fast.kernels.activations import CLIP, Curve, clip, smooth_in_place
+from minidl.fast.kernels.activations import CLIP, Activation, clip, smooth_in_place
 from minidl.fast.kernels.moving import clear
 from minidl.fast.kernels.offset_tables import OVERHANG
 from minidl.fast.runtime import buffers
@@ -67,15 +67,15 @@ def _sweep_kernel(pixels: int, vectors: int, size: int, stride: int) -> Kernel:
 
 def convolve(
     x: Array, grid: Array, strides: tuple[int, int], w: Array, scale: Array, shift: Array,
-    curve: Curve, y: Array,
+    activation: Activation, y: Array,
 ) -> None:  # fmt: skip
-    """y[n, r, c] = curve(Σᵢⱼ x[n, grid[r·stride + i, c·stride + j]] · w[i, j] · scale + shift)."""
+    """y[n, r, c] = f(Σᵢⱼ x[n, grid[r·stride + i, c·stride + j]] · w[i, j] · scale + shift)."""
     images, height, width, channels = y.shape
     pixels, size = (7 if width % 7 == 0 else OVERHANG), w.shape[1]
     vectors = vectors_for(channels, 2 if 2 * (pixels + size + 1) <= REGISTERS else 1)
     tasks = tasks_for(y.size, images * height, 1 << 12)
     _sweep_kernel(pixels, vectors, size, strides[1])(
-        tasks, tasks, images, x, grid, grid.shape[1], strides[0], w, scale, shift, *curve, y,
+        tasks, tasks, images, x, grid, grid.shape[1], strides[0], w, scale, shift, *activation, y,
         height, width,
     )  # fmt: skip
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl.fast.kernels.activations import CLIP, Curve, clip, larger, smooth_in_place
+from minidl.fast.kernels.activations import CLIP, Activation, clip, larger, smooth_in_place
 from minidl.fast.kernels.moving import clear
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import inlined
@@ -36,6 +36,12 @@ BAND = 120  # rows that reuse a strip of the right side while it is in cache
 NO_WINNERS = np.empty(0, np.int32)
 
 
+@lru_cache(maxsize=1024)
+def counting(count: int, step: int = 1) -> Array:
+    """The offsets 0, step, 2 · step..., shared between callers."""
+    return np.arange(count, dtype=np.int64) * step
+
+
 @inlined
 def tile_product(
     a: Floats, rows: Any, depth: Offsets, start: int, stop: int, b: Floats, width: int,
@@ -57,11 +63,11 @@ def tile_product(
 
 
 @cache
-def _product_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
+def _convolution_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
     span, windows = vectors * LANES, height // 4
 
     @Kernel
-    def product(
+    def convolution(
         task: int, down: int, across: int, x: Floats, starts: Offsets, taps: Offsets, w: Floats,
         scale: Floats, shift: Floats, kind: int, low: float, high: float, y: Floats,
         winners: Integers,
@@ -101,14 +107,14 @@ def _product_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
                     end = (row + together - 1) * width + min(right * span, width)
                     smooth_in_place(y, row * width + left * span, end, kind)
 
-    return product
+    return convolution
 
 
-def product(
-    x: Array, starts: Array, taps: Array, w: Array, scale: Array, shift: Array, curve: Curve,
-    y: Array, winners: Array | None = None,
+def convolve(
+    x: Array, starts: Array, taps: Array, w: Array, scale: Array, shift: Array,
+    activation: Activation, y: Array, winners: Array | None = None,
 ) -> None:  # fmt: skip
-    """y = curve(patches @ w · scale + shift).
+    """y = activation(patches @ w · scale + shift).
 
     With `winners`, rows come in fours, a pooling window each, and y gets the largest. `winners`,
     unless it is empty, gets the offset of the winning patch from the window's first, or −1 where
@@ -116,7 +122,7 @@ def product(
     """
     kernel, down, across = _cut(len(starts), len(taps), len(scale), winners is not None)
     kernel(
-        down * across, down, across, x, starts, taps, w, scale, shift, *curve, y,
+        down * across, down, across, x, starts, taps, w, scale, shift, *activation, y,
         NO_WINNERS if winners is None else winners,
     )  # fmt: skip
 
@@ -130,7 +136,7 @@ def _cut(count: int, depth: int, width: int, pooled: bool) -> tuple[Kernel, int,
     # With few rows, cutting by columns lets each thread read only its own part of the weights.
     across = min(strips, tasks) if count < BAND * THREADS else 1
     down = min(tiles, tasks // across, -(-count // BAND) if across >= THREADS else tasks)
-    return _product_kernel(height, vectors, pooled), down, across
+    return _convolution_kernel(height, vectors, pooled), down, across
 
 
 @cache
@@ -206,7 +212,7 @@ def _input_gradient_kernel(height: int, vectors: int) -> Kernel:
 def input_gradient(dy: Array, wt: Array, starts: Array, taps: Array, run: int, dx: Array) -> None:
     """Add each row of dy @ wt to its patch of dx. Taps come in contiguous lines of `run`."""
     tasks = tasks_for(len(starts) * wt.size, len(dx), GRAIN)
-    filters = np.arange(len(wt))
+    filters = counting(len(wt))
     _input_gradient_kernel(*tile_for(run))(
         tasks, tasks, len(dx), dy, filters, wt, starts, taps, run, dx
     )

@@ -17,7 +17,7 @@ def clear(array: Floats, start: int, stop: int) -> None:
 
 
 @Kernel
-def _reframe(
+def _pad(
     task: int, tasks: int, x: Floats, height: int, width: int, top: int, left: int, y: Floats,
     new_height: int, new_width: int,
 ) -> None:  # fmt: skip
@@ -33,19 +33,24 @@ def _reframe(
         clear(y, target + last, target + new_width)
 
 
-def reframe(x: Array, margins: Margins, sign: int = 1) -> Array:
-    """`pad` with zeros or, if `sign` is −1, `crop`."""
+def pad(x: Array, margins: Margins) -> Array:
+    """Images with zeros around them. A negative margin takes pixels away."""
     (top, bottom), (left, right) = margins
     if not (top or bottom or left or right):
         return x
     batch, height, width, channels = x.shape
-    new_height, new_width = height + sign * (top + bottom), width + sign * (left + right)
+    new_height, new_width = height + top + bottom, width + left + right
     y, tasks = buffers.empty((batch, new_height, new_width, channels)), tasks_for(x.size, x.size)
-    _reframe(
-        tasks, tasks, x, height, width * channels, sign * top, sign * left * channels, y,
+    _pad(
+        tasks, tasks, x, height, width * channels, top, left * channels, y,
         new_height, new_width * channels,
     )  # fmt: skip
     return y
+
+
+def crop(x: Array, margins: Margins) -> Array:
+    """Undo `pad`."""
+    return pad(x, tuple((-before, -after) for before, after in margins))
 
 
 @Kernel

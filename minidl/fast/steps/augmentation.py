@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl.fast.kernels.activations import CLIP, Curve
+from minidl.fast.kernels.activations import CLIP, Activation
 from minidl.fast.kernels.channelwise import affine, channel_means, constant
 from minidl.fast.kernels.warping import Warper
 from minidl.fast.runtime import buffers
@@ -43,7 +43,7 @@ def _change(layer: Any, shape: tuple[int, ...]) -> Change:
         return Warper(shape, maps, layer.interpolation, layer.fill_mode, layer.fill_value)
     ones = np.ones((shape[0], shape[3]), np.float32)
     amount, (low, high) = np.asarray(drawn, np.float32)[:, None] * ones, layer.value_range
-    limits = Curve(CLIP, low, high)
+    limits = Activation(CLIP, low, high)
     if type(layer) is RandomBrightness:
         return lambda x, some: affine(x, ones[some], amount[some] * (high - low), limits)
     return lambda x, some: affine(x, amount[some], channel_means(x) * (1 - amount[some]), limits)

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from minidl import layers
 from minidl.fast.kernels import depthwise, matmul, sparse
-from minidl.fast.kernels.activations import IDENTITY, Curve, curve_of
-from minidl.fast.kernels.channelwise import constant, curve_backward, sums
-from minidl.fast.kernels.moving import reframe, transpose
+from minidl.fast.kernels.activations import IDENTITY, Activation, activation_of
+from minidl.fast.kernels.channelwise import activation_backward, constant, sums
+from minidl.fast.kernels.moving import crop, pad, transpose
 from minidl.fast.kernels.offset_tables import NO_MARGINS, Sweep
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES
@@ -16,12 +17,10 @@ from minidl.fast.steps.base import Compiled, Site, from_weights, no_gradient
 from minidl.fast.steps.normalization import scale_and_shift
 from minidl.layer import Array, Backward
 from minidl.layers import (
-    Activation,
     BatchNormalization,
     Conv2D,
     Dense,
     DepthwiseConv2D,
-    ReLU,
     ZeroPadding2D,
 )
 from minidl.layers.window import Window
@@ -35,7 +34,10 @@ class Linear(Compiled):
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
         self.layer = self.find(Dense, Conv2D, DepthwiseConv2D)
-        self.norm, self.activation = self.find(BatchNormalization), self.find(Activation, ReLU)
+        self.norm, self.activation_layer = (
+            self.find(BatchNormalization),
+            self.find(layers.Activation, layers.ReLU),
+        )
         self.filters = self.output_shape[-1]
         shape, border = chain[0].shapes[0], self.find(ZeroPadding2D)
         if type(self.layer) is Dense:
@@ -44,21 +46,25 @@ class Linear(Compiled):
             self.sweep = Sweep(self.layer.window, shape, border.padding if border else NO_MARGINS)
         self.ones, self.zeros = constant(1.0, self.filters), constant(0.0, self.filters)
 
-    def finish(self) -> tuple[Array, Array, Curve]:
-        """The scale, shift and curve that follow the sum."""
-        curve = curve_of(self.activation) or IDENTITY
+    def finish(self) -> tuple[Array, Array, Activation]:
+        """The scale, shift and activation that follow the sum."""
+        activation = activation_of(self.activation_layer) or IDENTITY
         if self.norm is None:
-            return self.ones, self.layer.bias.value if self.layer.use_bias else self.zeros, curve
+            return (
+                self.ones,
+                self.layer.bias.value if self.layer.use_bias else self.zeros,
+                activation,
+            )
         mean = self.norm.moving_mean.value
         if self.layer.use_bias:
             mean = mean - self.layer.bias.value
-        return *scale_and_shift(self.norm, mean, self.norm.moving_variance.value), curve
+        return *scale_and_shift(self.norm, mean, self.norm.moving_variance.value), activation
 
     def unfinish(self, dy: Array, y: Array) -> Array:
         """Go back through the bias and the activation: a clip, whose slope y itself shows."""
         learns_bias = self.layer.use_bias and self.layer.trainable
-        if curve := curve_of(self.activation):
-            dy, total = curve_backward(dy, y, curve)
+        if activation := activation_of(self.activation_layer):
+            dy, total = activation_backward(dy, y, activation)
         elif learns_bias:
             total = sums(dy, dy)[0, 0]
         if learns_bias:
@@ -66,14 +72,14 @@ class Linear(Compiled):
         return dy
 
 
-class Product(Linear):
+class Convolution(Linear):
     """Dense or Conv2D."""
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         sweep, kernel = self.sweep, self.layer.kernel
-        padded, starts = reframe(x, sweep.margins), sweep.starts(len(x))
+        padded, starts = pad(x, sweep.margins), sweep.starts(len(x))
         y = buffers.empty((len(x), *self.output_shape))
-        matmul.product(padded, starts, sweep.taps, kernel.value, *from_weights(self.finish), y)
+        matmul.convolve(padded, starts, sweep.taps, kernel.value, *from_weights(self.finish), y)
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)
@@ -90,10 +96,10 @@ class Product(Linear):
             matmul.input_gradient(
                 dz, wt, starts, sweep.taps, sweep.window.size[1] * sweep.channels, dx
             )
-            return reframe(dx, sweep.margins, -1)
+            return crop(dx, sweep.margins)
         (back, taps), dx = self._reverse, buffers.empty((len(dz), *self.chain[0].shapes[0][1:]))
         plain = constant(1.0, sweep.channels), constant(0.0, sweep.channels), IDENTITY
-        matmul.product(reframe(dz, back.margins), back.starts(len(dz)), taps, wt, *plain, dx)
+        matmul.convolve(pad(dz, back.margins), back.starts(len(dz)), taps, wt, *plain, dx)
         return dx
 
     @cached_property
@@ -112,16 +118,16 @@ class Product(Linear):
         return back, back.taps.reshape(-1, self.filters)[::-1].T.ravel()
 
 
-class PooledProduct(Linear):
+class PooledConvolution(Linear):
     """Conv2D and then 2×2 max pooling. The full-size image between them is never stored."""
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         sweep, kernel = self.sweep, self.layer.kernel
-        padded = reframe(x, sweep.margins)
+        padded = pad(x, sweep.margins)
         starts = sweep.starts(len(x), self.chain[-1].layer.window)
         y = buffers.empty((len(x), *self.output_shape))
         winners = buffers.empty(y.shape if self.goes_backward else (0,), np.int32)
-        matmul.product(
+        matmul.convolve(
             padded, starts, sweep.taps, kernel.value, *from_weights(self.finish), y, winners
         )
 
@@ -133,7 +139,7 @@ class PooledProduct(Linear):
                 kernel.grad += dw
                 if self.layer.use_bias:
                     self.layer.bias.grad += dbias
-            return reframe(dx, sweep.margins, -1) if self.needs_dx else None
+            return crop(dx, sweep.margins) if self.needs_dx else None
 
         return y, backward if self.goes_backward else no_gradient
 

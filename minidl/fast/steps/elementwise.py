@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from minidl.fast.kernels.activations import IDENTITY, curve_of
-from minidl.fast.kernels.channelwise import add, affine, constant, curve_backward, masked, sums
+from minidl import layers
+from minidl.fast.kernels.activations import IDENTITY, activation_of
+from minidl.fast.kernels.channelwise import activation_backward, add, affine, constant, masked, sums
 from minidl.fast.steps.base import Compiled, no_gradient
 from minidl.layer import Array, Backward, Elementwise
-from minidl.layers import Activation, Normalization, ReLU, Rescaling
+from minidl.layers import Normalization, Rescaling
 
 
 class Cast(Elementwise):
@@ -61,20 +62,20 @@ class Activate(Compiled):
     """An activation that no step before it took in."""
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        curve, channels = curve_of(self.layer) or IDENTITY, x.shape[-1]
-        y = affine(x, constant(1.0, channels), constant(0.0, channels), curve)
-        return y, lambda dy: curve_backward(dy, x, curve)[0]
+        activation, channels = activation_of(self.layer) or IDENTITY, x.shape[-1]
+        y = affine(x, constant(1.0, channels), constant(0.0, channels), activation)
+        return y, lambda dy: activation_backward(dy, x, activation)[0]
 
 
 class Residual(Compiled):
     """Add of two arrays of one shape, and the clip that follows it."""
 
     def forward(self, x: tuple[Array, Array], training: bool) -> tuple[Array, Backward]:
-        curve = curve_of(self.find(Activation, ReLU))
-        y = add(*x, curve or IDENTITY)
-        if curve is None:
+        activation = activation_of(self.find(layers.Activation, layers.ReLU))
+        y = add(*x, activation or IDENTITY)
+        if activation is None:
             return y, lambda dy: (dy, dy)
-        return y, lambda dy: (curve_backward(dy, y, curve)[0],) * 2
+        return y, lambda dy: (activation_backward(dy, y, activation)[0],) * 2
 
 
 class Gate(Compiled):

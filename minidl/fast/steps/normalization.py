@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from minidl.fast.kernels.activations import IDENTITY, curve_of
+from minidl import layers
+from minidl.fast.kernels.activations import IDENTITY, activation_of
 from minidl.fast.kernels.channelwise import NOTHING, affine, affine_backward, sums
 from minidl.fast.runtime import buffers
 from minidl.fast.steps.base import Compiled, Site
 from minidl.fast.steps.pooling import pooler_for
 from minidl.layer import Array, Backward
-from minidl.layers import Activation, BatchNormalization, MaxPooling2D, ReLU
+from minidl.layers import BatchNormalization, MaxPooling2D
 
 
 def scale_and_shift(norm: BatchNormalization, mean: Array, variance: Array) -> tuple[Array, Array]:
@@ -31,11 +32,15 @@ class Normalize(Compiled):
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
-        self.activation = self.find(Activation, ReLU)
+        self.activation_layer = self.find(layers.Activation, layers.ReLU)
         self.pooler = pooler_for(chain[-1]) if self.find(MaxPooling2D) else None
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        norm, pooler, curve = self.layer, self.pooler, curve_of(self.activation) or IDENTITY
+        norm, pooler, activation = (
+            self.layer,
+            self.pooler,
+            activation_of(self.activation_layer) or IDENTITY,
+        )
         if from_batch := norm.uses_batch(training):
             mean, variance = _moments(x)
             norm.remember(mean, variance)
@@ -45,7 +50,7 @@ class Normalize(Compiled):
         kept, winners = pooler.forward(x, scale, self.needs_dx) if pooler else (x, NOTHING)
 
         def backward(dy: Array) -> Array | None:
-            dkept, dbeta, moment = affine_backward(dy, kept, scale, shift, curve, mean)
+            dkept, dbeta, moment = affine_backward(dy, kept, scale, shift, activation, mean)
             spread = variance + norm.epsilon
             if norm.trainable and norm.scale:
                 norm.gamma.grad += moment / np.sqrt(spread)
@@ -63,4 +68,4 @@ class Normalize(Compiled):
                 return pooler.backward(dkept, winners, affine(x, slope, offset), fresh=False)
             return affine(x, slope, offset, other=dkept, out=dkept)
 
-        return affine(kept, scale, shift, curve), backward
+        return affine(kept, scale, shift, activation), backward

@@ -1,80 +1,22 @@
-"""Squeeze-excite, forward only: y = x · curve(curve(mean(x) @ w₁ + b₁) @ w₂ + b₂).
+"""The step for a frozen squeeze-excite block."""
 
-Its layers do so little that calling them one by one takes longer than their arithmetic.
-"""
+from typing import Any
 
-import numpy as np
-
-from minidl.fast.kernels.activations import activate, curve_of
-from minidl.fast.kernels.channelwise import SPAN, constant, partial_sums
-from minidl.fast.kernels.matmul import tile_product
-from minidl.fast.runtime import buffers
-from minidl.fast.runtime.cache import linked
-from minidl.fast.runtime.cpu import LANES
-from minidl.fast.runtime.simd import full, keep_rolled, load, store
-from minidl.fast.runtime.threads import Floats, Kernel, Offsets, share, tasks_for
-from minidl.fast.steps.base import Compiled, Site, no_gradient
+from minidl.fast.kernels.activations import IDENTITY, Activation, activation_of
+from minidl.fast.kernels.channelwise import constant
+from minidl.fast.kernels.squeeze_excite import squeeze_excite
+from minidl.fast.steps.base import Compiled, no_gradient
 from minidl.layer import Array, Backward
-
-
-@linked
-def _dense(
-    row: Floats, source: int, counting: Offsets, w: Floats, bias: Floats, kind: int, low: float,
-    high: float, target: int,
-) -> None:  # fmt: skip
-    """row[target:] = curve(row[source:] @ w + bias)."""
-    width = len(bias)
-    for at in range(0, width, 4 * LANES):
-        z = tile_product(row, source, counting, 0, len(w) // width, w, width, at, 1, 4)
-        z = z + load(bias, 0, at, width - at, 4)
-        store(row, target, at, width - at, activate(z, kind, low, high))
-
-
-@Kernel
-def _excite(
-    task: int, parts: int, pixels: int, x: Floats, totals: Floats, counting: Offsets,
-    w1: Floats, b1: Floats, kind1: int, low1: float, high1: float,
-    w2: Floats, b2: Floats, kind2: int, low2: float, high2: float,
-    scratch: Floats, y: Floats,
-) -> None:  # fmt: skip
-    # Each of an image's tasks works out the gate for itself, which is cheaper than waiting for it.
-    image, channels = task // parts, len(b2)
-    gate = task * (channels + len(b1))
-    for at in range(0, channels, SPAN):
-        total = full(1, 2, 0.0)
-        for part in range(image * parts, (image + 1) * parts):
-            total = total + load(totals, 2 * part * channels, at, channels - at, 2)
-        store(scratch, gate, at, channels - at, total / pixels)
-    _dense(scratch, gate, counting, w1, b1, kind1, low1, high1, gate + channels)
-    _dense(scratch, gate + channels, counting, w2, b2, kind2, low2, high2, gate)
-    start, stop = share(task % parts, parts, pixels)
-    for band in range(image * pixels + start, image * pixels + stop, 8):
-        for at in range(0, channels, SPAN):
-            n = channels - at
-            factor = load(scratch, gate, at, n, 2)
-            for pixel in range(band, min(band + 8, image * pixels + stop)):
-                keep_rolled()
-                store(y, pixel * channels, at, n, load(x, pixel * channels, at, n, 2) * factor)
 
 
 class SqueezeExcite(Compiled):
     """Global average pooling, two 1×1 convolutions with their activations, and the Multiply."""
 
-    def __init__(self, chain: list[Site]) -> None:
-        super().__init__(chain)
-        first, first_curve, second, second_curve = (site.layer for site in chain[-5:-1])
-        self._pairs = (first, first_curve), (second, second_curve)
-        self._scratch_size = first.filters + second.filters
-        self._counting = np.arange(self._scratch_size)
-
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        images, pixels = len(x), x.shape[1] * x.shape[2]
-        parts = max(-(-tasks_for(x.size, images * pixels) // images), pixels // 4096)
-        arguments = []
-        for conv, activation in self._pairs:
-            bias = conv.bias.value if conv.use_bias else constant(0.0, conv.filters)
-            arguments += [conv.kernel.value, bias, *(curve_of(activation) or ())]
-        totals, y = partial_sums(x, parts), buffers.empty(x.shape)
-        scratch = np.empty(images * parts * self._scratch_size, np.float32)
-        _excite(images * parts, parts, pixels, x, totals, self._counting, *arguments, scratch, y)
-        return y, no_gradient
+        last = [site.layer for site in self.chain[-5:-1]]
+        return squeeze_excite(x, _dense(*last[:2]), _dense(*last[2:])), no_gradient
+
+
+def _dense(conv: Any, after: Any) -> tuple[Array, Array, Activation]:
+    bias = conv.bias.value if conv.use_bias else constant(0.0, conv.filters)
+    return conv.kernel.value, bias, activation_of(after) or IDENTITY

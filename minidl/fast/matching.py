@@ -1,0 +1,73 @@
+"""Describing a chain of layers, and finding it in a program."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from minidl.fast.steps.base import Site
+from minidl.graph.backprop import Program, Step
+from minidl.layer import Symbol
+
+
+@dataclass(frozen=True)
+class Link:
+    """One place in a chain: the types that may stand there, and any further condition."""
+
+    kinds: tuple[type, ...]
+    condition: Callable[[Site], object] = lambda site: True
+    optional: bool = False
+
+    def accepts(self, site: Site) -> bool:
+        has_channels = len(site.output_shape) > 1 and all(site.output_shape[1:])
+        return has_channels and type(site.layer) in self.kinds and bool(self.condition(site))
+
+
+def one(*kinds: type, when: Callable[[Site], object] = lambda site: True) -> Link:
+    return Link(kinds, when)
+
+
+def maybe(link: Link) -> Link:
+    return replace(link, optional=True)
+
+
+class Matcher:
+    """Finds chains among the steps of `program`."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.sites = {step: site_of(step, program) for step in program.steps}
+        self._readers: defaultdict[Symbol, list[Step]] = defaultdict(list)
+        for step in program.steps:
+            for value in step.inputs:
+                self._readers[value].append(step)
+
+    def match(self, first: Step, links: list[Link]) -> list[Step]:
+        """The steps from `first` on that fit `links`, or none."""
+        chain: list[Step] = []
+        step: Step | None = first
+        for link in links:
+            within = {*first.inputs, *(one.output for one in chain)}  # all that a chain may read
+            if step and within.issuperset(step.inputs) and link.accepts(self.sites[step]):
+                chain.append(step)
+                step = self._follower(step)
+            elif not link.optional:
+                return []
+        return chain
+
+    def _follower(self, step: Step) -> Step | None:
+        """The next step, if it alone sees this one's output, which then need not be stored."""
+        after = self._readers[step.output]
+        return after[0] if len(after) == 1 and not is_seen(step.output, self.program) else None
+
+
+def is_seen(value: Symbol, program: Program) -> bool:
+    return value in program.outputs or value in program.watched
+
+
+def site_of(step: Step, program: Program) -> Site:
+    needs_dx = not program.needs_gradient.isdisjoint(step.inputs)
+    shapes = tuple(value.shape for value in step.inputs)
+    layer: Any = step.layer
+    learns = step.output in program.needs_gradient and bool(layer.trainable_variables)
+    return Site(layer, shapes, step.output.shape, step.training, needs_dx, needs_dx or learns)
