@@ -1,5 +1,6 @@
 """Putting compiled steps in the place of the layers that the table of rules names."""
 
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -49,6 +50,7 @@ def substitute(program: Program) -> Program:
             site = waiting.pop(step)
             built_in = type(site.layer) in vars(layers).values()
             steps.append(step if built_in else replace(step, layer=Checked(site, heavy)))
+    weakref.finalize(steps[0].layer, buffers.forget)  # nor may this one's, once it is gone
     return replace(program, inputs=given, steps=tuple(steps), add=channelwise.add)
 
 

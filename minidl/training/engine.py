@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from minidl.fast.probe import kernels_work
 from minidl.graph.backprop import Arrays, Program
 from minidl.layer import Array, Layer, Shape
 from minidl.layers.graph import Graph, differentiable
@@ -67,7 +68,8 @@ class Engine:
     @property
     def compiled(self) -> bool:
         """The kernels are float32; a float64 model always runs in NumPy."""
-        return self.name == "fast" and all(one.dtype == "float32" for one in self._layers)
+        wanted = self.name == "fast" and all(one.dtype == "float32" for one in self._layers)
+        return wanted and kernels_work()
 
     def prepare(
         self,

@@ -5,6 +5,7 @@ import pytest
 
 import minidl
 from minidl import layers
+from minidl.fast import staging
 from tests.fast.comparing import assert_engines_agree, chain, quarters
 
 rng = np.random.default_rng(0)
@@ -69,11 +70,12 @@ def test_batch_norm_is_accurate_far_from_zero():
     np.testing.assert_allclose(variance, x.astype(float).var(axis=(0, 1, 2)), rtol=1e-4)
 
 
-def test_folded_weights_follow_every_change():
-    model = chain(
-        (5, 5, 3), layers.Normalization(), layers.Conv2D(4, 3), layers.BatchNormalization()
-    )
-    x = quarters(rng, (2, 5, 5, 3))
+@pytest.mark.parametrize("batch", [1, 8], ids=["whole", "in stages"])
+def test_folded_weights_follow_every_change(monkeypatch, batch):
+    monkeypatch.setattr(staging, "CACHED", 200)  # two samples at a time, which share the folding
+    folded = layers.Conv2D(4, 3), layers.BatchNormalization()
+    model = chain((5, 5, 3), layers.Normalization(), *folded, layers.GlobalAveragePooling2D())
+    x = quarters(rng, (batch, 5, 5, 3))
     model.predict(x)
     for weight in model.weights:
         weight.value[...] = weight.value * 2 + 1

@@ -1,14 +1,13 @@
 """Arrays for kernels to write into, recycled because fresh memory costs a page fault every 4 kB.
 
-A buffer is free when no array refers to it any more. Nothing has to be handed back, so a result
-stays valid for as long as anyone holds it, in any thread.
+A buffer is free when the array made from it, and every view of that, is gone. Nothing has to be
+handed back, so a result stays valid for as long as anyone holds it, in any thread.
 """
 
 import itertools
 import math
-import sys
+import weakref
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,13 +17,22 @@ from minidl.layer import Array
 _FLOAT32 = np.dtype(np.float32)
 
 
-@dataclass(eq=False, slots=True)
-class _Buffer:
-    memory: Array
+class _Buffer(np.ndarray):
+    """Bytes to lend. Being of another type makes views refer to the lent array and not to these."""
+
     offset: int
+    power: int  # it holds 2 ** power values
+    pool: object  # the one that lent it
+    loan: object  # a weak reference to the array, which calls `take_back`
+
+    def take_back(self, _: object) -> None:
+        self.loan = None
+        if self.pool is _free:
+            _free[self.power].append(self)
 
 
-_buffers: defaultdict[int, list[_Buffer]] = defaultdict(list)  # by size, the latest used last
+_free: defaultdict[int, list[_Buffer]] = defaultdict(list)  # by size, the latest used last
+_places = itertools.count(0, 19 * 64)
 
 
 def empty(shape: tuple[int, ...], dtype: Any = _FLOAT32) -> Array:
@@ -33,33 +41,20 @@ def empty(shape: tuple[int, ...], dtype: Any = _FLOAT32) -> Array:
     if size < 1024:
         return np.empty(shape, dtype)
     power = (size - 1).bit_length()  # pages that are never touched take no memory
-    known = _buffers[power]
-    # The latest are still in cache. Failing those, the oldest are the likeliest to be free.
-    for buffer in itertools.chain(known[:-7:-1], known):
-        memory = buffer.memory  # holding it first keeps another thread from finding it free
-        if sys.getrefcount(memory) == _UNUSED:
-            known.remove(buffer)
-            break
-    else:
-        memory = np.empty((4 << power) + 4096, np.uint8)
+    try:
+        buffer = _free[power].pop()  # the latest is the likeliest to be in cache
+    except IndexError:
+        buffer = _Buffer(((4 << power) + 4096,), np.uint8)
         # Each starts at its own place in a page. Otherwise a kernel's reads and writes would agree
         # in their low address bits, and the processor would take them for the same address.
-        buffer = _Buffer(memory, (next(_places) - memory.ctypes.data) % 4096)
-    known.append(buffer)
-    return np.ndarray(shape, dtype, memory, buffer.offset)
+        buffer.offset, buffer.power = (next(_places) - buffer.ctypes.data) % 4096, power
+    array = np.ndarray(shape, dtype, buffer, buffer.offset)
+    buffer.pool, buffer.loan = _free, weakref.ref(array, buffer.take_back)
+    return array
 
 
 def forget() -> None:
-    """Let go of every buffer, so that each is freed as soon as it is not in use."""
-    _buffers.clear()
-
-
-def _references_when_unused() -> int:
-    """Measured as `empty` does it, since Python versions count differently."""
-    buffer = _Buffer(np.empty(1), 0)
-    memory = buffer.memory
-    return sys.getrefcount(memory)
-
-
-_UNUSED = _references_when_unused()
-_places = itertools.count(0, 19 * 64)
+    """Let go of every buffer: the free ones now, and each of the others when its array is gone."""
+    global _free
+    forgotten, _free = _free, defaultdict(list)
+    forgotten.clear()

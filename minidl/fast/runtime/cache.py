@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import platformdirs
 from numba.core import serialize
@@ -23,6 +24,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from minidl.fast.runtime import cpu
+from minidl.fast.runtime.fingerprint import fingerprint
+from minidl.fast.runtime.forking import PREPARING
 from minidl.support import files, terminal
 
 # Kernels allocate nothing, so they need no reference counting.
@@ -37,10 +40,9 @@ linked: Callable[[Callable[..., Any]], Any] = numba.njit(**_INTERNAL)
 
 def compiled(function: Any, arguments: tuple[Any, ...], for_python: bool) -> Any:
     """`function` for these Numba types; `for_python` gives it an `entry_point` to call."""
-    constants = [cell.cell_contents for cell in function.__closure__ or ()]
-    name = f"{function.__name__}_{_digest(function.__qualname__, constants, arguments)}"
-    path = _folder() / name
-    with global_compiler_lock:
+    with PREPARING, global_compiler_lock:
+        name = f"{function.__name__}_{_digest(fingerprint(function), arguments, for_python)}"
+        path = _folder() / name
         with suppress(OSError):
             stored = path.read_bytes()
             if stored[:32] == hashlib.sha256(stored[32:]).digest():
@@ -65,10 +67,18 @@ def _announce() -> None:
 
 @cache
 def _folder() -> Path:
+    """Named after what all kernels depend on: the compiler, its settings and the vector layer."""
     root = os.environ.get("MINIDL_CACHE_DIR") or platformdirs.user_cache_dir("minidl")
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    settings = (numba.__version__, sys.version, cpu.TARGET, cpu.LANES, cpu.CHECK_BOUNDS)
-    return Path(root, "kernels", _digest(sources, settings))
+    here = Path(__file__)
+    sources = [path.read_bytes() for path in (here, *sorted(here.parent.glob("simd/*.py")))]
+    versions = numba.__version__, llvmlite.__version__, sys.version
+    processor = cpu.TARGET, cpu.LANES, cpu.FREE_MASKS, cpu.CHECK_BOUNDS
+    settings = [
+        (name, value)
+        for name, value in sorted(vars(numba.config).items())
+        if name.isupper() and not name.endswith(("NUM_THREADS", "CACHE_DIR"))
+    ]
+    return Path(root, "kernels", _digest(sources, versions, processor, settings))
 
 
 def _digest(*parts: object) -> str:

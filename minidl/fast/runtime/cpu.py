@@ -5,6 +5,7 @@ from functools import cache
 
 from numba.core.registry import cpu_target
 
+from minidl.fast.runtime import BadSetting
 from minidl.support.cores import cores
 
 TARGET = cpu_target.target_context.codegen().magic_tuple()  # (triple, CPU name, features)
@@ -18,7 +19,7 @@ def _setting(name: str, default: int, allowed: range | tuple[int, ...]) -> int:
         span = (
             f"from {allowed[0]} to {allowed[-1]}" if isinstance(allowed, range) else f"in {allowed}"
         )
-        raise ValueError(f"{name} must be a number {span}, or unset; got {given!r}.")
+        raise BadSetting(f"{name} must be a number {span}, or unset; got {given!r}.")
     return int(given)
 
 

@@ -14,7 +14,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from numba import types
 
 from minidl.fast.runtime.cache import compiled, inlined, linked
 from minidl.fast.runtime.cpu import THREADS
+from minidl.fast.runtime.forking import PREPARING
 from minidl.fast.runtime.simd import atomic, bind, call
 
 # A kernel's annotations are its signature. It sees every array as flat.
@@ -47,15 +48,18 @@ class Kernel:
         hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
         self._kinds = tuple(scalars.get(hint) or hint.__metadata__[0] for hint in hints)
         self._arrays = [at for at, hint in enumerate(hints[1:]) if hint not in scalars]
+        self._code: tuple[Any, int, Any] | None = None
 
-    @cached_property
-    def _code(self) -> tuple[Any, int, Any]:
-        body = compiled(self._function, self._kinds, for_python=False)
-        address = body.library.get_pointer_to_function(body.fndesc.llvm_func_name)
-        return _launcher(self._kinds[1:]).entry_point, address, body
+    def _load(self) -> tuple[Any, int, Any]:
+        with PREPARING:
+            if self._code is None:
+                body = compiled(self._function, self._kinds, for_python=False)
+                address = body.library.get_pointer_to_function(body.fndesc.llvm_func_name)
+                self._code = _launcher(self._kinds[1:]).entry_point, address, body
+            return self._code
 
     def __call__(self, tasks: int, *arguments: Any) -> None:
-        launch, address, _ = self._code
+        launch, address, _ = self._code or self._load()
         flat = list(arguments)
         for at in self._arrays:
             flat[at] = flat[at].ravel()
