@@ -56,7 +56,7 @@ def train(
             f"go on with {getattr(settings, changed[0])!r}. Leave that option out."
         )
     if state and not run.state.exists():
-        if state["data"] != str(data.resolve()):
+        if Path(state["data"]).resolve() != data.resolve():
             raise ValueError(
                 f"{run.path} is a finished run on {state['data']}. Name another --out."
             )
