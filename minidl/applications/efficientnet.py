@@ -4,6 +4,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from minidl import initializers, layers
 from minidl.applications import pretrained
 from minidl.formats.weights import blank_weights
@@ -89,7 +91,10 @@ class Builder:
     for_timm: bool
 
     def features(self, x: Symbol) -> Symbol:
-        x = layers.Normalization(axis=3)(layers.Rescaling(1 / 255)(x))
+        # Keras keeps the statistics as weights. With none here, either library refuses the weights
+        # of one graph for the other, where they would fit and give wrong answers.
+        known = (pretrained.MEAN, np.square(pretrained.DEVIATION)) if self.for_timm else ()
+        x = layers.Normalization(3, *known)(layers.Rescaling(1 / 255)(x))
         x = self.pad(x, 3, "stem_conv_pad")
         x = layers.Conv2D(32, 3, 2, use_bias=False, kernel_initializer=KERNELS, name="stem_conv")(x)
         x = self.activate(x, "stem_")

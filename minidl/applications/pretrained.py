@@ -80,7 +80,6 @@ def load(model: Model, path: str) -> None:
         raise ValueError(f"{path} is not a whole .safetensors file of floats: {error}.") from error
 
     first = [layer.name for layer in model.layers].index("stem_conv_pad")
-    model.layers[first - 1].set_weights([MEAN, np.square(DEVIATION), 0])
     for layer in model.layers[first:]:
         values = []
         for weight in layer.weights:

@@ -8,8 +8,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from minidl.formats import archive, state, weights
-from minidl.formats.writer import Writer
+from minidl.formats import archive, interface, weights
+from minidl.formats.writer import Writer, layers_in_training
+from minidl.layers import BatchNormalization
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike, replacing, writable_folder
 
@@ -28,6 +29,7 @@ def export(model: Any, path: PathLike, format: str | None = None) -> None:
         raise ValueError(f"{path} is named as another format than {format!r}.")
     beside = target.with_name(f"{target.name}.json")
     _check_free(target, folder, beside)
+    _refuse_training_calls(model)
     extra, modules = ("onnx", ["tf2onnx"]) if format == "onnx" else ("keras", [])
     if not all(map(importlib.util.find_spec, ["keras", "tensorflow", *modules])):
         raise ImportError(
@@ -45,7 +47,21 @@ def export(model: Any, path: PathLike, format: str | None = None) -> None:
         else:
             made.replace(target)
     with replacing(beside) as partial:
-        partial.write_text(json.dumps(state.interface(model), indent=2) + "\n", encoding="utf-8")
+        partial.write_text(
+            json.dumps(interface.spelled_out(model), indent=2) + "\n", encoding="utf-8"
+        )
+
+
+def _refuse_training_calls(model: Any) -> None:
+    """An export draws no random numbers and measures no batch, so it would answer differently."""
+    training = layers_in_training(model, False)
+    for layer in (one for one in model.all_layers() if one in training):
+        if "seed" in vars(layer) or (isinstance(layer, BatchNormalization) and layer.trainable):
+            raise ValueError(
+                f"{layer!r} is called with training=True, so it acts in prediction as it does in "
+                "training, which an export cannot do. Build the model without that flag, and give "
+                "it these weights."
+            )
 
 
 def _check_free(target: Path, folder: bool, beside: Path) -> None:

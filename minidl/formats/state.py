@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from minidl.formats import interface
 from minidl.formats.writer import is_input
 from minidl.layer import Layer
 from minidl.layers import Dropout
@@ -14,25 +15,15 @@ FORMAT_VERSION = 1
 _COUNTS = ("seed", "steps_trained", "epochs_trained")
 
 
-def interface(model: Any) -> dict[str, Any]:
-    """What a program needs in order to feed the model and to name its answers."""
-    names, shape = model.class_names, model.inputs[0].shape
-    return {
-        "class_names": None if names is None else [str(name) for name in names],
-        "input_size": list(shape[1:3]) if len(shape) == 4 else None,
-        "preprocessing": model.preprocessing,
-    }
-
-
 def describe(model: Any) -> dict[str, Any]:
     optimizer = model.optimizer
     spared = [at for at, w in enumerate(model.weights) if optimizer and not optimizer._decays(w)]
     return {
         "format_version": FORMAT_VERSION,
         "minidl_version": __version__,
-        **interface(model),
+        **interface.describe(model),
         **{name: int(getattr(model, name)) for name in _COUNTS},
-        "takes_scaled_pixels": model.takes_scaled_pixels,
+        "pixel_range": model.pixel_range,
         "engine": model.engine,
         "without_weight_decay": spared,
         "untrained": [at for at, weight in enumerate(model.weights) if not weight.trainable],
@@ -70,7 +61,9 @@ def restore(model: Any, state: dict[str, Any]) -> None:
     names = state["class_names"]
     model.class_names = names if names is None else [_a(str, name) for name in _a(list, names)]
     model.preprocessing = _a(dict, state["preprocessing"])
-    model.takes_scaled_pixels = _a(bool, state.get("takes_scaled_pixels", False))
+    if seen := state.get("pixel_range"):
+        darkest, brightest = map(float, _a(list, seen))
+        model.pixel_range = darkest, brightest
     model.engine = one_of("engine", state["engine"], *ENGINES)
     for name in _COUNTS:
         setattr(model, name, _count(state[name]))

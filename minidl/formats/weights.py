@@ -12,12 +12,17 @@ import numpy as np
 from minidl import initializers
 from minidl.formats.writer import class_name
 from minidl.layer import Array, Layer, Weight
+from minidl.layers import Normalization
 from minidl.layers.graph import Graph
 from minidl.optimizers import Optimizer
 from minidl.support import terminal
 from minidl.support.arguments import snake_case
 
 MAX_OBJECTS, MAX_DEPTH = 200_000, 64  # of groups and arrays
+_ADVICE = (
+    " Build the model as it was when it was saved, or use load_model. A model of "
+    'minidl.applications has Keras\'s layers with weights=None, and others with "imagenet".'
+)
 
 
 @contextmanager
@@ -43,6 +48,7 @@ def write(model: Layer, optimizer: Optimizer | None = None, trained: Sequence[We
 
     content = io.BytesIO()
     with h5py.File(content, "w") as file:
+        file.create_group("vars")  # the model's own, which Keras up to 3.5 insists on
         for path, layer in _holders(model).items():
             for index, weight in enumerate(layer._own_weights):
                 file[f"{path}/{index}"] = weight.value
@@ -61,9 +67,16 @@ def write(model: Layer, optimizer: Optimizer | None = None, trained: Sequence[We
 
 
 def read(
-    content: bytes, model: Layer, optimizer: Optimizer | None = None, trained: Sequence[Weight] = ()
+    content: bytes,
+    model: Layer,
+    optimizer: Optimizer | None = None,
+    trained: Sequence[Weight] = (),
+    resuming: bool = False,
 ) -> None:
-    """Fill `model` and `optimizer`. If any weight is missing or does not fit, none is set."""
+    """Fill `model` and `optimizer`. If any weight is missing or does not fit, none is set.
+
+    `resuming` says that the optimizer is the caller's own, and not made from this file's config.
+    """
     import h5py
 
     try:
@@ -71,14 +84,20 @@ def read(
             arrays = _arrays(file)
             for weight, value in _values(arrays, model).items():
                 weight.value = value
+            _unwrap_optimizer(arrays)
             if optimizer and "optimizer/vars/0" in arrays:
-                _restore(optimizer, arrays, _slot_paths(model, optimizer, trained))
+                _restore(optimizer, arrays, _slot_paths(model, optimizer, trained), resuming)
     except (OSError, KeyError, RuntimeError) as error:
         raise ValueError(f"its weights are not a whole HDF5 file ({error}).") from error
 
 
 def _holders(model: Layer) -> dict[str, Layer]:
-    """Each layer with weights of its own, by its group. A shared one is where it is first met."""
+    """Each layer with weights of its own, by its group."""
+    return {path: layer for layer, path in _paths(model).items() if layer._own_weights}
+
+
+def _paths(model: Layer) -> dict[Layer, str]:
+    """The group of every layer. A shared one is where it is first met."""
     paths: dict[Layer, str] = {}
 
     def visit(held: Any, path: str) -> None:
@@ -96,7 +115,7 @@ def _holders(model: Layer) -> dict[str, Layer]:
             visit(held.layers, f"{path}layers/")  # those of a class that overrides `layers`
 
     visit(model, "")
-    return {path: layer for layer, path in paths.items() if layer._own_weights}
+    return paths
 
 
 def _settings(layer: Layer) -> str:
@@ -148,12 +167,12 @@ def _arrays(file: Any) -> dict[str, Any]:
 
 def _array(arrays: dict[str, Any], path: str, like: Array, what: str) -> Array:
     if path not in arrays:
-        raise ValueError(f"it lacks {path}, {what}.")
+        raise ValueError(f"it lacks {path}, {what}.{_ADVICE}")
     stored = arrays.pop(path)
     if stored.shape != like.shape or stored.dtype.kind not in "fiu":
         raise ValueError(
             f"{what} needs numbers of shape {like.shape}, but {path} holds {stored.dtype} of "
-            f"shape {stored.shape}."
+            f"shape {stored.shape}.{_ADVICE}"
         )
     return np.asarray(stored[()], like.dtype)
 
@@ -163,34 +182,67 @@ def _check_settings(attributes: Any, layer: Layer) -> None:
         return  # Keras writes none
     if (saved := attributes["settings"].decode()) != _settings(layer):
         raise ValueError(
-            f"{layer!r} has {_settings(layer)}, but its weights were trained with {saved:.200}. "
-            "Build the model as it was then, or use load_model."
+            f"{layer!r} has {_settings(layer)}, but its weights were trained with {saved:.200}."
+            + _ADVICE
         )
 
 
 def _values(arrays: dict[str, Any], model: Layer) -> dict[Weight, Array]:
     values = {}
+    first = [array for path, array in arrays.items() if path.endswith("vars/0")]
     for path, layer in _holders(model).items():
         if f"{path}/0" in arrays:
             _check_settings(arrays[f"{path}/0"].parent.attrs, layer)
         for index, weight in enumerate(layer._own_weights):
             what = f"the {weight.name} of {layer!r}"
             values[weight] = _array(arrays, f"{path}/{index}", weight.value, what)
+    if any("settings" in one.parent.attrs for one in first):  # so minidl wrote it
+        _drop_equal_statistics(arrays, model)
     # A nested model that was once compiled brings its own optimizer, which is of no use.
     if extra := sorted(p for p in arrays if p.startswith("layers/") and "/optimizer/" not in p):
-        raise ValueError(f"it holds weights that the model has no place for, such as {extra[0]}.")
+        raise ValueError(
+            f"it holds weights that the model has no place for, such as {extra[0]}.{_ADVICE}"
+        )
     return values
 
 
-def _restore(optimizer: Optimizer, arrays: dict[str, Any], slots: dict[Weight, list[str]]) -> None:
+def _drop_equal_statistics(arrays: dict[str, Any], model: Layer) -> None:
+    """minidl 0.1.0 stored as weights the statistics that EfficientNetB0 now has as arguments."""
+    for layer, path in _paths(model).items():
+        if isinstance(layer, Normalization) and layer.mean and f"{path}/0" in arrays:
+            for index, own in enumerate(map(np.array, (layer.mean, layer.variance, 0))):
+                if not np.allclose(_array(arrays, f"{path}/{index}", own, "a statistic"), own):
+                    raise ValueError(f"it has other statistics for {layer!r}.{_ADVICE}")
+
+
+def _unwrap_optimizer(arrays: dict[str, Any]) -> None:
+    """Under mixed precision, the real optimizer is inside one that scales the loss."""
+    if inner := [path for path in arrays if path.startswith("optimizer/inner_optimizer/")]:
+        for path in [path for path in arrays if path.startswith("optimizer/vars/")]:
+            del arrays[path]
+        arrays |= {path.replace("inner_optimizer/", ""): arrays[path] for path in inner}
+
+
+def _restore(
+    optimizer: Optimizer, arrays: dict[str, Any], slots: dict[Weight, list[str]], resuming: bool
+) -> None:
     steps = int(_array(arrays, "optimizer/vars/0", np.zeros((), np.int64), "the step count"))
-    arrays.pop("optimizer/vars/1", None)  # the config has the learning rate, to full precision
+    rate = arrays.pop("optimizer/vars/1", None)
     found = {path: one.shape for path, one in arrays.items() if path.startswith("optimizer/vars/")}
     needed = {p: w.shape for w, paths in slots.items() for p in paths if p.startswith("optimizer/")}
     if found != needed or steps < 0:
         if steps:  # Keras writes such a file when layers were frozen without compiling again
             terminal.note("The saved optimizer state is for other weights, so it starts afresh.")
         return
+    if resuming and needed and not optimizer.state:
+        if steps:
+            terminal.note(
+                "The optimizer starts afresh. To restore its state too, call "
+                "model.optimizer.build(model.trainable_variables) before load_weights."
+            )
+        return
+    if resuming and rate is not None and rate[()] != np.float32(optimizer.learning_rate):
+        optimizer.learning_rate = rate[()]  # otherwise a config has it, to full precision
     optimizer.iterations = steps
     for weight, paths in slots.items():
         if paths and paths[0] in arrays:

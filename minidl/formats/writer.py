@@ -47,7 +47,7 @@ class Writer:
                     raise ValueError(
                         f"{count} layers were renamed {name!r}; give each its own name."
                     )
-        self._training = _layers_in_training(model, True)
+        self._training = layers_in_training(model, True)
         self._entries: dict[Layer, Entry] = {}
         self._calls: Counter[Layer] = Counter()  # Keras numbers a layer's calls across all models
 
@@ -90,6 +90,8 @@ class Writer:
                 f"{layer!r} is written in NumPy, so Keras cannot export it. Build the model from "
                 "minidl's own layers."
             )
+        if layer.weights and not any(weight.trainable for weight in layer.weights):
+            entry["config"] |= {"trainable": False} if entry["module"] == "keras.layers" else {}
         if self._fixed(layer) and not self.for_export:
             entry["config"] |= {"trainable": False} if layer.weights else {"rate": 0.0}
         self._entries[layer] = entry
@@ -171,6 +173,8 @@ class Writer:
                 del config[key]  # its work is done, and Keras could not make it
             elif key == "dtype":
                 config[key] = self._dtype(value)
+        if kind is layers.RandomContrast and config["value_range"] == (0, 255):
+            del config["value_range"]  # the default, and older versions of Keras lack the option
         return _entry(_MODULE_OF[kind], kind.__name__, self._value(config))
 
     def _value(self, value: Any, tuples: bool = False) -> Any:
@@ -217,9 +221,9 @@ def _keras_name(layer: Layer) -> str:
     return f"layer_{zlib.crc32(ascii(layer.name).encode()):08x}"
 
 
-def _layers_in_training(layer: Layer, training: bool) -> set[Layer]:
+def layers_in_training(layer: Layer, training: bool) -> set[Layer]:
     """The layers that `fit` calls in training mode at least once."""
     if not isinstance(layer, Graph):
         return set(layer.all_layers() if training else ())
     calls = {(one.layer, training if one.training is None else one.training) for one in layer.calls}
-    return set().union(*(_layers_in_training(*call) for call in calls))
+    return set().union(*(layers_in_training(*call) for call in calls))

@@ -56,6 +56,11 @@ class Optimizer(Configurable):
         """Return the new value of w, and change the slots in place."""
         raise NotImplementedError
 
+    def build(self, variables: Sequence[Weight]) -> None:
+        """Make the slots now, instead of at the first step, so that `load_weights` fills them."""
+        for weight in variables:
+            self.slots(weight)
+
     def slots(self, weight: Weight) -> list[Array]:
         """The arrays kept for `weight` from step to step."""
         if weight not in self.state:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from minidl.formats import archive, state, weights
-from minidl.formats.model_file import KERAS_VERSION, opening
+from minidl.formats.model_file import opening
+from minidl.formats.versions import KERAS_VERSION
 from minidl.formats.writer import Writer
 from minidl.saving.reader import Reader
 from minidl.support.files import PathLike

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from minidl import layers
+from minidl.formats import versions
 from minidl.formats.writer import BUILT_IN, Entry, is_input
 from minidl.layer import Layer, Symbol, one_or_list
 from minidl.layers.graph import Graph
@@ -29,7 +30,7 @@ class Reader:
 
     def __init__(self, custom_objects: Mapping[str, Any], version: str) -> None:
         self.custom = custom_objects
-        release = tuple(map(int, version.split(".")[:2]))
+        release = versions.release(version)
         if release < (3, 0):
             raise ValueError(f"Keras {version} wrote it. Open it in Keras 3, and save it again.")
         self._writes_defaults = release < (3, 16)
@@ -51,6 +52,9 @@ class Reader:
     def compile(self, model: Any, config: Entry) -> None:
         """Compile `model` as it was when it was saved."""
         try:
+            match config.get("optimizer"):  # loss scaling is needed only in half precision
+                case {"class_name": "LossScaleOptimizer", "config": {"inner_optimizer": inner}}:
+                    config = config | {"optimizer": inner}
             options = {key: self._value(value) for key, value in config.items()}
             for key in ("jit_compile", "steps_per_execution"):  # only Keras's speed depends on them
                 options.pop(key, None)
@@ -171,6 +175,8 @@ class Reader:
         for key, value in entry["config"].items():
             if key == "dtype" and isinstance(value, dict):
                 value = value["config"]["name"]
+            if key == "dtype" and value in versions.HALF_PRECISION:
+                value = "float32"
             if built_in and key.endswith("_initializer"):
                 with suppress(ValueError):  # one that minidl lacks has done its work already
                     config[key] = self._value(value)
@@ -216,6 +222,8 @@ def _needless(kind: type, key: str, value: Any) -> bool:
     """Whether this is an option that minidl lacks, and that changes nothing in a saved model."""
     if key == "dtype":  # every input is converted to the model's type
         return not issubclass(kind, Layer) or (kind is layers.InputLayer and value != "float64")
+    if key == "value_range":  # Keras up to 3.5 writes one here, and never uses it
+        return kind is layers.RandomRotation
     return key in ("label_smoothing", "input_axes", "output_axes") and not value
 
 

@@ -44,7 +44,7 @@ class Trainer:
         prepared = self.engine.prepare(shapes, training=True, loss=model.loss, learning=True)
         if not self.scores.count:
             prepared.check(inputs)
-            model.takes_scaled_pixels = pixels.look_scaled(inputs[0])
+            model.pixel_range = pixels.range_of(inputs[0])
         if self.class_weight:
             sample_weights = class_weights(labels, self.class_weight)
 

@@ -32,7 +32,7 @@ class Model(Graph):
         super().__init__(**options)
         self.class_names: list[str] | None = None
         self.preprocessing: dict[str, Any] = {}  # arguments of `read_image`
-        self.takes_scaled_pixels = False  # whether training scaled them before the model saw them
+        self.pixel_range: tuple[float, float] | None = None  # of the images in training
         self.seed: int = seeding.new_seed()
         self.steps_trained = self.epochs_trained = 0  # these two number the draws and the shuffles
         self.last_step: tuple[list[Array], list[Array]] = [], []  # the weights before and after it

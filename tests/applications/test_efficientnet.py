@@ -1,6 +1,7 @@
 import re
 import socket
 
+import h5py
 import huggingface_hub
 import numpy as np
 import pytest
@@ -45,7 +46,7 @@ def test_without_weights_the_layers_are_those_of_keras(options):
 
 def test_the_top_20_layers_and_any_size():
     model = base(weights=imagenet_file())
-    assert (len(model.layers), len(model.weights), model.count_params()) == (238, 312, 4_049_571)
+    assert (len(model.layers), len(model.weights), model.count_params()) == (238, 309, 4_049_564)
     for layer in model.layers[:-20]:
         layer.trainable = False
     assert model.layers[-20].name == "block6d_project_bn"
@@ -67,8 +68,32 @@ def test_a_weights_file_is_refused_where_it_would_mean_something_else(tmp_path):
     random.save_weights(path)
     np.testing.assert_array_equal(base(weights=path).weights[3], random.weights[3])
     base(weights=imagenet_file()).save_weights(path)
-    with pytest.raises(ValueError, match="trained with epsilon=1e-05"):
+    with pytest.raises(ValueError, match="weights=None"):
         random.load_weights(path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suffix", [".weights.h5", ".keras"])
+def test_neither_library_takes_the_weights_of_the_other_graph(suffix, tmp_path):
+    keras, path = pytest.importorskip("keras"), tmp_path / f"b0{suffix}"
+    ours = base(weights=imagenet_file())
+    theirs = keras.applications.EfficientNetB0(weights=None, include_top=False, pooling="avg")
+    for source, target in ((ours, theirs), (theirs, ours)):
+        (source.save if suffix == ".keras" else source.save_weights)(path)
+        with pytest.raises(ValueError, match=r"[Nn]ormalization"):
+            target.load_weights(path)
+
+
+def test_a_weights_file_of_the_first_release_has_the_statistics_too(tmp_path):
+    path, model = tmp_path / "b0.weights.h5", base(weights=imagenet_file())
+    model.save_weights(path)
+    with h5py.File(path, "r+") as file:
+        statistics = np.float32([[0.485, 0.456, 0.406], np.square([0.229, 0.224, 0.225])])
+        for index, value in enumerate([*statistics, 0]):
+            file[f"layers/normalization/vars/{index}"] = value
+    model.weights[0].assign(np.zeros(model.weights[0].shape))
+    model.load_weights(path)
+    assert model.weights[0].value.any()
 
 
 def test_cached_weights_need_no_network(monkeypatch):

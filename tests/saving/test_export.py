@@ -62,6 +62,15 @@ def test_an_export_predicts_the_same(keras, build, name, tmp_path, capsys):
     assert_export_agrees(model, tmp_path / name, data(model)[0])
     beside = json.loads((tmp_path / f"{name}.json").read_text(encoding="utf-8"))
     assert (beside["class_names"], beside["input_size"]) == (["b", "a", "球"], [8, 8])
+    assert (
+        beside["preprocessing"].items()
+        >= {
+            "pixel_range": [0, 255],
+            "channel_order": "RGB",
+            "aspect": "stretch",
+            "interpolation": "bilinear",
+        }.items()
+    )
     assert {one.name for one in tmp_path.iterdir()} == {name, f"{name}.json"}
     assert not capsys.readouterr().out
 
@@ -110,3 +119,13 @@ def test_refusals_come_before_any_work(tmp_path, monkeypatch):
 def test_a_layer_of_ones_own_cannot_be_exported(keras, tmp_path):
     with pytest.raises(ValueError, match=r"Dense '\w+' is written in NumPy"):
         minidl.Sequential([minidl.Input((4,)), Dense((4, 2))]).export(tmp_path / "a")
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("name", ["BatchNormalization", "Dropout", "RandomFlip"])
+def test_a_layer_that_is_always_in_training_is_refused(name, nested, tmp_path):
+    layer = getattr(minidl.layers, name)(*[0.5] * (name == "Dropout"))
+    start = minidl.Input(models.SHAPE)
+    end = (minidl.Sequential([layer]) if nested else layer)(start, training=True)
+    with pytest.raises(ValueError, match=f"{name} .* is called with training=True"):
+        minidl.Model(start, end).export(tmp_path / "model.tflite")

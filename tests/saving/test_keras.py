@@ -193,7 +193,6 @@ def test_keras_applications_run_and_fine_tune(keras, name, path):
         (lambda layers: layers.Conv2D(2, 3, dilation_rate=2), "dilation_rate"),
         (lambda layers: layers.Dense(2, activation="gelu"), "gelu"),
         (lambda layers: layers.Dense(2, kernel_regularizer="l2"), "kernel_regularizer"),
-        (lambda layers: layers.Dense(2, dtype="mixed_float16"), "mixed_float16"),
         (lambda layers: lambda x: x - x, "Subtract"),
         (lambda layers: lambda x: x * 2, "multiply"),
     ],
@@ -245,3 +244,39 @@ def test_weights_files_go_both_ways(keras, tmp_path):
     theirs.save_weights(path)
     (other := models.transfer(minidl)).load_weights(path)
     models.assert_same_weights(model, other)
+
+
+@pytest.mark.parametrize("suffix", [".weights.h5", ".keras"])
+@pytest.mark.parametrize("built", [False, True])
+def test_load_weights_treats_the_optimizer_as_keras_does(keras, built, suffix, tmp_path):
+    source, path = trained(models.siamese, minidl.optimizers.Adam(0.02)), tmp_path / f"a{suffix}"
+    (source.save if suffix == ".keras" else source.save_weights)(path)
+    ours, theirs = models.siamese(minidl), models.siamese(keras)
+    for model in (ours, theirs):
+        model.compile("adam", LOSS)
+        if built:
+            model.optimizer.build(model.trainable_variables)
+        with warnings.catch_warnings(action="ignore"):
+            model.load_weights(path)
+        assert int(model.optimizer.iterations) == 2 * built
+        assert float(model.optimizer.learning_rate) == pytest.approx(0.02 if built else 0.001)
+    ours.engine = "numpy"
+    assert_step_alike(ours, theirs)
+
+
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_a_model_of_mixed_precision_opens_in_float32_with_its_optimizer(keras, policy, path):
+    keras.config.set_dtype_policy(policy)
+    try:
+        theirs = models.chain(keras)
+        theirs.compile("adam", LOSS)
+    finally:
+        keras.config.set_dtype_policy("float32")
+    for _ in range(4):
+        step(theirs)
+    theirs.save(path)
+    model, x = load_model(path), data(theirs)[0]
+    np.testing.assert_allclose(outputs(model, x), outputs(theirs, x).astype("float32"), atol=0.02)
+    adam = getattr(theirs.optimizer, "inner_optimizer", theirs.optimizer)
+    assert model.optimizer.iterations == int(adam.iterations) > 0
+    np.testing.assert_array_equal(model.optimizer.state[model.weights[0]][0], adam.variables[2])

@@ -75,8 +75,9 @@ def refuse_scaled_pixels(x: Array, layer: Expecting) -> None:
         )
 
 
-def look_scaled(x: Array) -> bool:
-    """Whether `x` is images that were scaled down or standardised, rather than in 0–255."""
-    if x.ndim != 4 or x.dtype.kind != "f" or x[0].max() > 8:  # the first image usually settles it
-        return False
-    return bool(x.max() <= 8 and (x % 1).any())
+def range_of(x: Array) -> tuple[float, float] | None:
+    """(0, 255) for images as files give them; for other images, the least and greatest value."""
+    if x.ndim != 4:
+        return None
+    low, high = float(x.min()), float(x.max())
+    return (0, 255) if low >= 0 and 32 < high < 256 else (round(low, 3), round(high, 3))

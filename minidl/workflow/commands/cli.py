@@ -13,7 +13,7 @@ from minidl.workflow.commands.exits import clear_errors
 from minidl.workflow.run.settings import MODELS
 
 _DATA = "a folder, or a zip, with a folder for each class; it may have train/val/test folders"
-_MODEL = "a .keras file, or a run folder"
+_MODEL = "a .keras or .h5 file, or a run folder"
 _RUN = "a folder that minidl train made"
 _GROUP_BY = (
     'split afresh, keeping sessions together: "folder" (the sub-folder within a class), '
@@ -67,6 +67,18 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("model", metavar="MODEL", help=_MODEL)
     predict.add_argument(
         "images", metavar="IMAGE_OR_FOLDER", nargs="+", help="files, folders or zips"
+    )
+    predict.add_argument(
+        "--pixel-range",
+        nargs=2,
+        type=float,
+        metavar=("BLACK", "WHITE"),
+        help="for a model whose pixels were scaled outside it: 0 1 for x / 255",
+    )
+    predict.add_argument(
+        "--preprocess",
+        choices=["caffe", "tf", "torch"],
+        help="or the mode of Keras's preprocess_input that scaled them",
     )
 
     compare = command("compare", "Show two runs side by side, and whether they really differ.")

@@ -1,19 +1,19 @@
 """`minidl predict`: a saved model's answers for image files, read as its training images were."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from minidl.applications.imagenet_utils import preprocess_input
 from minidl.data import image_files, read_images
-from minidl.data.images import CHANNELS
 from minidl.data.zips import as_folder
+from minidl.formats import interface
 from minidl.saving import load_model
 from minidl.support.files import PathLike
 from minidl.support.text_tables import one_line
 from minidl.training.model import Model
-from minidl.training.objective import ending
 from minidl.workflow.commands.output import Results
 from minidl.workflow.evaluation import class_scores
 
@@ -21,20 +21,28 @@ _FILES_AT_ONCE = 256
 
 
 def open_model(path: PathLike) -> Model:
-    """Load a `.keras` file, or the one in a run folder."""
+    """Load a model file, or the one in a run folder, without what only training needs."""
     path = Path(path).expanduser()
-    return load_model(path / "model.keras" if path.is_dir() else path)
+    return load_model(path / "model.keras" if path.is_dir() else path, compile=False)
 
 
-def predict(model: Model | PathLike, *sources: PathLike) -> Iterator[dict[str, Any]]:
+def predict(
+    model: Model | PathLike,
+    *sources: PathLike,
+    pixel_range: Sequence[float] | None = None,
+    preprocess: str | None = None,
+) -> Iterator[dict[str, Any]]:
     """Answer image files, and all the images in folders and zips, in order.
 
     Yields `path`, `label`, `probability` and the `probabilities` of all classes. A file that cannot
     be read yields `path` and `error`.
+
+    A model whose pixels were scaled outside it needs to be told how: `pixel_range` is what black
+    and white became, or `preprocess` is the mode of Keras's `preprocess_input`.
     """
     files = [entry for source in sources for entry in _files(Path(source).expanduser())]
     model = model if isinstance(model, Model) else open_model(model)
-    results = read_and_predict(model, [path for path, _ in files])
+    results = read_and_predict(model, [path for path, _ in files], pixel_range, preprocess)
     for (_, shown), scores in zip(files, results, strict=True):
         if isinstance(scores, str):
             yield {"path": str(shown), "error": scores}
@@ -62,27 +70,26 @@ def _files(source: Path) -> list[tuple[Path, Path]]:
     return [(path, source / path.relative_to(root)) for path in paths]
 
 
-def read_and_predict(model: Model, paths: Sequence[Path]) -> Iterator[np.ndarray | str]:
+def read_and_predict(
+    model: Model,
+    paths: Sequence[Path],
+    pixel_range: Sequence[float] | None = None,
+    preprocess: str | None = None,
+) -> Iterator[np.ndarray | str]:
     """For each path, the probability of each class, or the reason why it cannot be read."""
     size, options = _reading(model)
+    scale = _scaling(model, pixel_range, preprocess)
     for start in range(0, len(paths), _FILES_AT_ONCE):
         some = paths[start : start + _FILES_AT_ONCE]
         loaded = read_images(some, size, **options)
-        scores = iter(_probabilities(model, loaded.images) if len(loaded.kept) else ())
+        scores = iter(_probabilities(model, scale(loaded.images)) if len(loaded.kept) else ())
         for path in some:
             yield loaded.unreadable[path] if path in loaded.unreadable else next(scores)
 
 
 def _reading(model: Model) -> tuple[tuple[int, int], dict[str, str]]:
     """The size and the other arguments of `read_image` that the model was trained with."""
-    if model.takes_scaled_pixels:
-        raise ValueError(
-            "This model was trained on pixels that were scaled outside it, so it would misread "
-            "files, whose pixels run from 0 to 255. Put the scaling in front of it, as in "
-            "Sequential([Input(shape), Rescaling(1 / 255), model]), give that its class_names, "
-            "and save it."
-        )
-    modes = {channels: mode for mode, channels in CHANNELS.items()}
+    modes = interface.COLOR_MODES
     shapes = [[symbol.shape for symbol in end] for end in (model.inputs, model.outputs)]
     match shapes:
         case [[(_, int(height), int(width), channels)], [(_, _)]] if channels in modes:
@@ -93,6 +100,33 @@ def _reading(model: Model) -> tuple[tuple[int, int], dict[str, str]]:
     )
 
 
+def _scaling(
+    model: Model, pixel_range: Sequence[float] | None, preprocess: str | None
+) -> Callable[[np.ndarray], np.ndarray]:
+    """What turns the pixels of files into those that the model was trained on. Never a guess."""
+    if pixel_range is not None and preprocess is not None:
+        raise ValueError("Give --pixel-range or --preprocess, but not both.")
+    if preprocess is not None:
+        return lambda images: preprocess_input(images, mode=preprocess)
+    if pixel_range is not None:
+        black, white = map(float, pixel_range)
+        if black == white or not np.isfinite([black, white]).all():
+            raise ValueError(f"--pixel-range needs two different numbers; got {black} {white}.")
+        return lambda images: images * np.float32((white - black) / 255) + np.float32(black)
+    if (known := interface.pixel_range(model)) == interface.BYTES:
+        return lambda images: images
+    cause = (
+        "This model was trained on pixels from about {:g} to {:g}, scaled outside it".format(*known)
+        if known
+        else "This model has no layer that scales pixels, and does not record how they were scaled"
+    )
+    raise ValueError(
+        f"{cause}. Say what black and white were in training: --pixel-range 0 1 for x / 255, "
+        "--pixel-range -1 1 for MobileNet and Teachable Machine, --pixel-range 0 255 for no "
+        "scaling. For the preprocess_input of VGG16 or ResNet50, pass --preprocess caffe."
+    )
+
+
 def _probabilities(model: Model, images: np.ndarray) -> np.ndarray:
     """The outputs, put through the sigmoid or softmax that a model of logits leaves to its loss."""
     from scipy.special import expit, softmax
@@ -100,21 +134,29 @@ def _probabilities(model: Model, images: np.ndarray) -> np.ndarray:
     outputs = model.predict(images, verbose=0)
     if not np.isfinite(outputs).all():
         raise ValueError("The model's outputs are not finite, so its weights are damaged.")
-    activation, _ = ending(model.lower([model.inputs[0].shape], training=False))
-    if activation is None and not getattr(model.loss, "from_logits", False):
-        # The activation, if there is one, lies behind pooling or reshaping.
-        are_logits = outputs.min() < 0 or outputs.max() > 1
-    else:
-        are_logits = activation not in ("sigmoid", "softmax")
-    if are_logits:
+    if _gives_logits(model):
         outputs = expit(outputs) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
     return class_scores(outputs)
 
 
-def command(model: str, images: list[str]) -> Results:
+def _gives_logits(model: Model) -> bool:
+    """Whether the last layer with weights has no sigmoid or softmax after it."""
+    program = model.lower([model.inputs[0].shape], training=False)
+    after = {program.outputs[0]}
+    for step in (step for step in reversed(program.steps) if step.output in after):
+        if step.layer.weights:
+            break
+        kind = getattr(step.layer, "activation", type(step.layer).__name__.lower())
+        if kind in ("sigmoid", "softmax"):
+            return False
+        after.update(step.inputs)
+    return True
+
+
+def command(model: str, images: list[str], **options: Any) -> Results:
     """One line an image. Files that cannot be read make one error, at the end."""
     failures = []
-    for answer in predict(model, *images):
+    for answer in predict(model, *images, **options):
         if "error" in answer:
             failures.append(f"{answer['path']}: {answer['error']}.")
         else:
