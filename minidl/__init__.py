@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from minidl import callbacks, initializers, layers, losses, metrics, models, optimizers
+from minidl import activations, callbacks, initializers, layers, losses, metrics, models, optimizers
 from minidl.layer import Layer
 from minidl.layers import Input
 from minidl.support.version import __version__
@@ -15,6 +15,7 @@ __all__ = [
     "Model",
     "Sequential",
     "__version__",
+    "activations",
     "callbacks",
     "initializers",
     "layers",
@@ -25,7 +26,6 @@ __all__ = [
 ]
 
 _INSTEAD = {
-    "activations": ' Name the activation: activation="relu".',
     "backend": " There is no session to clear. Compute with NumPy.",
     "datasets": " Pass NumPy arrays, or use minidl.utils.image_dataset_from_directory.",
     "ops": " Its arrays are NumPy's: compute with NumPy.",

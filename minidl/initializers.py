@@ -55,6 +55,14 @@ class RandomNormal(Initializer):
         return _generator(self.seed).normal(self.mean, self.stddev, shape).astype(dtype)
 
 
+class TruncatedNormal(RandomNormal):
+    """As RandomNormal, but an entry more than 2 · stddev from the mean is drawn again."""
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = "float32") -> np.ndarray:
+        unit = _truncated_normal(_generator(self.seed), shape)
+        return (self.mean + self.stddev * unit).astype(dtype)
+
+
 class RandomUniform(Initializer):
     """Entries from U(minval, maxval), whatever the layer's size."""
 
@@ -94,15 +102,11 @@ class VarianceScaling(Initializer):
         rng = _generator(self.seed)
         if self.distribution == "uniform":
             unit = rng.uniform(-math.sqrt(3), math.sqrt(3), shape)
+        elif self.distribution == "truncated_normal":
+            unit = _truncated_normal(rng, shape)
+            deviation /= 0.87962566  # the deviation of a unit normal cut at ±2
         else:
             unit = rng.standard_normal(shape)
-        if self.distribution == "truncated_normal":
-            flat = unit.reshape(-1)
-            far = np.flatnonzero(np.abs(flat) > 2)
-            while far.size:
-                flat[far] = rng.standard_normal(far.size)
-                far = far[np.abs(flat[far]) > 2]
-            deviation /= 0.87962566  # the deviation of a unit normal cut at ±2
         return (unit * deviation).astype(dtype)
 
 
@@ -134,6 +138,45 @@ class HeNormal(VarianceScaling):
         super().__init__(2.0, "fan_in", "truncated_normal", seed)
 
 
+class LecunUniform(VarianceScaling):
+    """Uniform, with variance 1 / fan_in."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        super().__init__(1.0, "fan_in", "uniform", seed)
+
+
+class LecunNormal(VarianceScaling):
+    """A truncated normal, with variance 1 / fan_in. It is the one that selu is made for."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        super().__init__(1.0, "fan_in", "truncated_normal", seed)
+
+
+class Orthogonal(Initializer):
+    """A random rotation times `gain`, as a matrix with a column for each entry of the last axis."""
+
+    def __init__(self, gain: float = 1.0, seed: int | None = None) -> None:
+        self.gain, self.seed = gain, seed
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = "float32") -> np.ndarray:
+        if len(shape) < 2:
+            raise ValueError(f"Orthogonal needs a shape of two axes or more; got {shape}.")
+        rows, columns = math.prod(shape[:-1]), shape[-1]
+        tall = _generator(self.seed).standard_normal((max(rows, columns), min(rows, columns)))
+        q, r = np.linalg.qr(tall)
+        q *= np.sign(np.diag(r))  # QR's own choice of signs would favour some rotations
+        return (self.gain * (q.T if rows < columns else q)).reshape(shape).astype(dtype, "C")
+
+
+def _truncated_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    flat = rng.standard_normal(math.prod(shape))
+    far = np.flatnonzero(np.abs(flat) > 2)
+    while far.size:
+        flat[far] = rng.standard_normal(far.size)
+        far = far[np.abs(flat[far]) > 2]
+    return flat.reshape(shape)
+
+
 def _generator(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(seeding.new_seed(seed))
 
@@ -153,5 +196,11 @@ def get(identifier: str | Initializer) -> Initializer:
             "glorot_normal": GlorotNormal,
             "he_uniform": HeUniform,
             "he_normal": HeNormal,
+            "lecun_uniform": LecunUniform,
+            "lecun_normal": LecunNormal,
+            "truncated_normal": TruncatedNormal,
+            "orthogonal": Orthogonal,
+            "normal": RandomNormal,
+            "uniform": RandomUniform,
         },
     )

@@ -111,7 +111,7 @@ def test_keras_options_that_do_nothing_are_accepted():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: layers.Conv2D(2, 3, dilation_rate=2), "dilation_rate=2"),
+        (lambda: layers.Conv2D(2, 3, lora_rank=2), "lora_rank=2"),
         (lambda: layers.Conv2D(2, 3, padding=1), "'valid', 'same'; got '1'"),
         (lambda: layers.Dense(2, kernel_regularizer="l2"), "AdamW"),
         (lambda: layers.Dense(2, activation="gelu"), "got 'gelu'"),
@@ -131,8 +131,8 @@ def test_an_option_that_we_lack_is_refused_by_name(make, message):
 
 
 def test_a_part_of_keras_that_we_lack_names_what_to_use():
-    with pytest.raises(AttributeError, match="negative_slope"):
-        layers.LeakyReLU()
+    with pytest.raises(AttributeError, match="subclass Layer"):
+        layers.LSTM(3)
     with pytest.raises(AttributeError, match=r"minidl\.utils"):
         minidl.preprocessing.image_dataset_from_directory(".")
 

@@ -42,9 +42,11 @@ class Monitor(Callback):
         metrics = getattr(self.model, "metrics", ())
         kinds = [type(one).__name__ for one in metrics if getattr(one, "name", None) == name]
         for word in (*kinds, name):
-            if re.search(r"(loss|error|^mse|^mae)$", word.lower()):
+            if re.search(r"(loss|error|^mse|^mae|false_?(posi|nega)tives)$", word.lower()):
                 return -1
-            if re.search(r"(accuracy|^acc)$", word.lower()):
+            if re.search(
+                r"(accuracy|^acc|precision|recall|auc|iou|true_?(posi|nega)tives)$", word.lower()
+            ):
                 return 1
         raise ValueError(
             f"{type(self).__name__} cannot tell whether {self.monitor!r} should rise or fall. "

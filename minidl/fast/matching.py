@@ -8,6 +8,7 @@ from typing import Any
 from minidl.fast.steps.base import Site
 from minidl.graph.backprop import Program, Step
 from minidl.layer import Symbol
+from minidl.layers.convolution import Convolution
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,15 @@ class Link:
     kinds: tuple[type, ...]
     condition: Callable[[Site], object] = lambda site: True
     optional: bool = False
+    dilated: bool = False  # a dilated or grouped convolution fits only a link that allows it
+    grouped: bool = False
 
     def accepts(self, site: Site) -> bool:
+        if isinstance(site.layer, Convolution) and (
+            (site.layer.dilation_rate != (1, 1) and not self.dilated)
+            or (site.layer.groups > 1 and not self.grouped)
+        ):
+            return False
         has_channels = len(site.output_shape) > 1 and all(site.output_shape[1:])
         return has_channels and type(site.layer) in self.kinds and bool(self.condition(site))
 

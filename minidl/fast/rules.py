@@ -85,7 +85,7 @@ RULES: list[tuple[list[Link], type[Compiled]]] = [
     ([ACTIVATION], Activate),
     ([maybe(one(Cast)), AUGMENTING, *[maybe(AUGMENTING)] * 7], Augment),
     ([replace(SCALING, kinds=(Cast, *SCALING.kinds)), *[maybe(SCALING)] * 3], Rescale),
-    ([one(layers.Dropout, when=lambda site: site.training)], Drop),
+    ([one(layers.Dropout, layers.SpatialDropout2D, when=lambda site: site.training)], Drop),
     ([one(layers.MaxPooling2D, layers.AveragePooling2D)], Pool),
     ([SQUEEZE, maybe(one(layers.Reshape)), *[ONE_PIXEL, ACTIVATION] * 2, GATE], SqueezeExcite),
     ([one(layers.GlobalAveragePooling2D)], GlobalAverage),

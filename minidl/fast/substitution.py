@@ -19,6 +19,8 @@ from minidl.graph.backprop import Program, Step
 from minidl.layer import Array, Symbol
 from minidl.optimizers import Optimizer
 
+NOISY = layers.Dropout, layers.SpatialDropout2D, layers.GaussianNoise
+
 
 def update_rule(optimizer: Optimizer) -> Callable[..., Array] | None:
     """The kernel that stands in for this optimizer's `update`, if there is one."""
@@ -60,7 +62,7 @@ def _without_idle_steps(program: Program) -> Program:
     steps = []
     for step in program.steps:
         step = replace(step, inputs=tuple(same.get(value, value) for value in step.inputs))
-        idle = type(step.layer) in (layers.Dropout, *AUGMENTING.kinds) and not step.training
+        idle = type(step.layer) in (*NOISY, *AUGMENTING.kinds) and not step.training
         if idle and not is_seen(step.output, program):
             same[step.output] = step.inputs[0]
         else:
@@ -84,7 +86,7 @@ def _sees_whole_batch(site: Site) -> bool:
     """Whether a sample's result depends on the rest of its batch, or on its place in it."""
     if type(site.layer) is layers.BatchNormalization:
         return site.layer.uses_batch(site.training)
-    return site.training and (site.layer.augments or type(site.layer) is layers.Dropout)
+    return site.training and (site.layer.augments or type(site.layer) in NOISY)
 
 
 def compiled_layers(program: Program) -> set[Any]:

@@ -14,7 +14,7 @@ from minidl.formats.writer import class_name
 from minidl.layer import Array, Layer, Weight
 from minidl.layers import Normalization
 from minidl.layers.graph import Graph
-from minidl.optimizers import Optimizer
+from minidl.optimizers import Nadam, Optimizer
 from minidl.support import terminal
 from minidl.support.arguments import snake_case
 
@@ -59,10 +59,11 @@ def write(model: Layer, optimizer: Optimizer | None = None, trained: Sequence[We
             file["optimizer/vars/1"] = np.float32(optimizer.learning_rate)
             for weight, paths in _slot_paths(model, optimizer, trained).items():
                 for index, path in enumerate(paths):
-                    if weight in optimizer.state:
-                        file[path] = optimizer.state[weight][index]
-                    elif path.startswith("optimizer/"):
-                        file[path] = np.zeros_like(weight.value)
+                    if weight in optimizer.state or path.startswith("optimizer/"):
+                        file[path] = optimizer.slots(weight)[index]
+            if isinstance(optimizer, Nadam):
+                last = len(file["optimizer/vars"])
+                file[f"optimizer/vars/{last}"] = np.float32(optimizer.momentum_product())
     return content.getbuffer()
 
 
@@ -230,6 +231,8 @@ def _restore(
     rate = arrays.pop("optimizer/vars/1", None)
     found = {path: one.shape for path, one in arrays.items() if path.startswith("optimizer/vars/")}
     needed = {p: w.shape for w, paths in slots.items() for p in paths if p.startswith("optimizer/")}
+    if isinstance(optimizer, Nadam):  # its last number follows from the step count
+        found.pop(f"optimizer/vars/{2 + len(needed)}", None)
     if found != needed or steps < 0:
         if steps:  # Keras writes such a file when layers were frozen without compiling again
             terminal.note("The saved optimizer state is for other weights, so it starts afresh.")

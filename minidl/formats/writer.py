@@ -65,7 +65,7 @@ class Writer:
         return [weight for weight in self.model.trainable_variables if weight not in fixed]
 
     def _fixed(self, layer: Layer) -> bool:
-        modal = type(layer) in (layers.BatchNormalization, layers.Dropout)
+        modal = type(layer) in (layers.BatchNormalization, layers.Dropout, layers.SpatialDropout2D)
         return modal and layer not in self._training
 
     def _layer(self, layer: Layer) -> Entry:
@@ -75,6 +75,9 @@ class Writer:
         name = _keras_name(layer)
         if isinstance(layer, Graph):
             entry = self._chain(layer) if class_name(layer) == "Sequential" else self._graph(layer)
+        elif self.for_export and isinstance(layer, layers.RandomCrop):
+            config = {"height": layer.height, "width": layer.width, "crop_to_aspect_ratio": True}
+            entry = _entry("keras.layers", "Resizing", config)
         elif self.for_export and (layer.augments or isinstance(layer, layers.Dropout)):
             entry = _entry("keras.layers", "Identity", {})
         elif self.for_export and type(layer) is layers.Normalization:
@@ -94,6 +97,8 @@ class Writer:
             entry["config"] |= {"trainable": False} if entry["module"] == "keras.layers" else {}
         if self._fixed(layer) and not self.for_export:
             entry["config"] |= {"trainable": False} if layer.weights else {"rate": 0.0}
+        if entry["class_name"] == "SpatialDropout2D":  # Keras's takes no such argument
+            entry["config"].pop("trainable", None)
         self._entries[layer] = entry
         entry["name"] = name
         return entry

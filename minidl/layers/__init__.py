@@ -12,11 +12,23 @@ from minidl.layers.augmentation import (
     RandomTranslation,
     RandomZoom,
 )
+from minidl.layers.combining import (
+    Average,
+    Maximum,
+    Minimum,
+    Subtract,
+    average,
+    maximum,
+    minimum,
+    subtract,
+)
 from minidl.layers.convolution import Conv2D, DepthwiseConv2D
 from minidl.layers.dense import Dense
 from minidl.layers.dropout import Dropout
+from minidl.layers.group_normalization import GroupNormalization
 from minidl.layers.input import Input, InputLayer
 from minidl.layers.merging import Add, Concatenate, Multiply, add, concatenate, multiply
+from minidl.layers.noise import GaussianNoise, SpatialDropout2D
 from minidl.layers.normalization import BatchNormalization, Normalization, Rescaling
 from minidl.layers.pooling import (
     AveragePooling2D,
@@ -24,38 +36,65 @@ from minidl.layers.pooling import (
     GlobalMaxPooling2D,
     MaxPooling2D,
 )
-from minidl.layers.reshaping import Flatten, Reshape, ZeroPadding2D
+from minidl.layers.rectifiers import ELU, LeakyReLU, PReLU
+from minidl.layers.reshaping import Flatten, Identity, Permute, Reshape, ZeroPadding2D
+from minidl.layers.resizing import CenterCrop, Cropping2D, RandomCrop, Resizing, UpSampling2D
+from minidl.layers.separable import SeparableConv2D
+from minidl.layers.sequences import GlobalAveragePooling1D
+from minidl.layers.transposed import Conv2DTranspose
 
 AvgPool2D = AveragePooling2D
+Convolution2D = Conv2D
+Convolution2DTranspose = Conv2DTranspose
+GlobalAvgPool1D = GlobalAveragePooling1D
 GlobalAvgPool2D = GlobalAveragePooling2D
 GlobalMaxPool2D = GlobalMaxPooling2D
 MaxPool2D = MaxPooling2D
+SeparableConvolution2D = SeparableConv2D
 
 __all__ = [
+    "ELU",
     "Activation",
     "Add",
+    "Average",
     "AveragePooling2D",
     "AvgPool2D",
     "BatchNormalization",
+    "CenterCrop",
     "Concatenate",
     "Conv2D",
+    "Conv2DTranspose",
+    "Convolution2D",
+    "Convolution2DTranspose",
+    "Cropping2D",
     "Dense",
     "DepthwiseConv2D",
     "Dropout",
     "Flatten",
+    "GaussianNoise",
+    "GlobalAveragePooling1D",
     "GlobalAveragePooling2D",
+    "GlobalAvgPool1D",
     "GlobalAvgPool2D",
     "GlobalMaxPool2D",
     "GlobalMaxPooling2D",
+    "GroupNormalization",
+    "Identity",
     "Input",
     "InputLayer",
     "Layer",
+    "LeakyReLU",
     "MaxPool2D",
     "MaxPooling2D",
+    "Maximum",
+    "Minimum",
     "Multiply",
     "Normalization",
+    "PReLU",
+    "Permute",
     "RandomBrightness",
     "RandomContrast",
+    "RandomCrop",
     "RandomFlip",
     "RandomRotation",
     "RandomTranslation",
@@ -63,19 +102,24 @@ __all__ = [
     "ReLU",
     "Rescaling",
     "Reshape",
+    "Resizing",
+    "SeparableConv2D",
+    "SeparableConvolution2D",
     "Softmax",
+    "SpatialDropout2D",
+    "Subtract",
+    "UpSampling2D",
     "ZeroPadding2D",
     "add",
+    "average",
     "concatenate",
+    "maximum",
+    "minimum",
     "multiply",
+    "subtract",
 ]
 
 _INSTEAD = {
-    "CenterCrop": "Use image_dataset_from_directory(crop_to_aspect_ratio=True).",
-    "LeakyReLU": "Use ReLU(negative_slope=0.3).",
-    "Resizing": "Resize on reading, with image_dataset_from_directory(image_size=...).",
-    "SeparableConv2D": "Use DepthwiseConv2D(size, use_bias=False), then Conv2D(filters, 1).",
-    "SpatialDropout2D": "Use Dropout(rate, noise_shape=(None, 1, 1, None)).",
     "experimental": "Rescaling and the Random layers are in minidl.layers itself.",
 }
 

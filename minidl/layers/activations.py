@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minidl.layer import Array, Backward, Elementwise, Layer
+from minidl.layers.other_activations import OTHERS
 from minidl.support.arguments import one_of
 
 
@@ -51,11 +52,12 @@ FUNCTIONS: dict[str, Callable[[Array], tuple[Array, Backward]]] = {
     "tanh": tanh,
     "silu": swish,
     "softmax": softmax,
-}
+} | OTHERS
 
 
-def activation_name(name: str | None) -> str:
+def activation_name(name: Any) -> str:
     """The name under which Keras stores an activation."""
+    name = name.__name__ if getattr(name, "__module__", "") == "minidl.activations" else name
     one_of("activation", name, *FUNCTIONS, "swish", None)
     return "silu" if name == "swish" else name or "linear"
 

@@ -9,7 +9,9 @@ from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Shape, Weight, expect_channels, expect_rank
 from minidl.layers.activations import Activated, activation_name
 from minidl.layers.dense import rows
-from minidl.layers.window import Window, crop, pad
+from minidl.layers.dilation import window_of
+from minidl.layers.groups import in_groups, per_group
+from minidl.layers.window import crop, pad
 from minidl.support.arguments import one_of, pair, positive
 
 Size = int | tuple[int, int]
@@ -19,6 +21,7 @@ class Convolution(Activated):
     """What both kinds of convolution have: a window, a kernel (rows, columns, in, ...), a bias."""
 
     kernel: Weight
+    groups = 1
 
     def __init__(
         self,
@@ -28,13 +31,15 @@ class Convolution(Activated):
         activation: str | None,
         use_bias: bool,
         bias_initializer: str | Initializer,
+        dilation_rate: Size = 1,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         self.kernel_size = pair("kernel_size", kernel_size)
         self.strides = pair("strides", strides)
         self.padding = one_of("padding", str(padding).lower(), "valid", "same")
-        self.window = Window(self.kernel_size, self.strides, self.padding)
+        self.dilation_rate = pair("dilation_rate", dilation_rate)
+        self.window = window_of(self.kernel_size, self.strides, self.padding, self.dilation_rate)
         self.activation = activation_name(activation)
         self.use_bias = use_bias
         self.bias_initializer = initializers.get(bias_initializer)
@@ -47,7 +52,7 @@ class Convolution(Activated):
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         positions = self.window.positions(input_shape)
-        expect_channels(input_shape, self.kernel.shape[2])
+        expect_channels(input_shape, self.kernel.shape[2] * self.groups)
         return (input_shape[0], *positions, self.output_channels)
 
 
@@ -64,6 +69,7 @@ class Conv2D(Convolution):
         strides: Size = 1,
         padding: str = "valid",
         *,
+        groups: int = 1,
         activation: str | None = None,
         use_bias: bool = True,
         kernel_initializer: str | Initializer = "glorot_uniform",
@@ -73,13 +79,14 @@ class Conv2D(Convolution):
         super().__init__(
             kernel_size, strides, padding, activation, use_bias, bias_initializer, **options
         )
-        self.filters = positive("filters", filters)
+        self.filters, self.groups = positive("filters", filters), positive("groups", groups)
         self.kernel_initializer = initializers.get(kernel_initializer)
 
     def build(self, input_shape: Shape) -> None:
-        channels = expect_channels(expect_rank(input_shape, 4))
+        channels = per_group(expect_channels(expect_rank(input_shape, 4)), self)
         self._add_weights((channels, self.filters), self.filters, self.kernel_initializer)
 
+    @in_groups
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         margins, taps = self.window.margins(x.shape), self.window.taps(x.shape)
         padded = pad(x, margins)

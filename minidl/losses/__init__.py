@@ -1,5 +1,7 @@
 """Losses: where the gradient starts."""
 
+from typing import Any
+
 from minidl.losses.base import Loss, MeanSquaredError, per_sample
 from minidl.losses.crossentropy import (
     BinaryCrossentropy,
@@ -7,28 +9,48 @@ from minidl.losses.crossentropy import (
     Crossentropy,
     SparseCategoricalCrossentropy,
 )
+from minidl.losses.functions import (
+    binary_crossentropy,
+    categorical_crossentropy,
+    huber,
+    mean_absolute_error,
+    mean_squared_error,
+    sparse_categorical_crossentropy,
+)
+from minidl.losses.regression import Huber, MeanAbsoluteError
 from minidl.support.arguments import look_up
 
 __all__ = [
+    "MAE",
+    "MSE",
     "BinaryCrossentropy",
     "CategoricalCrossentropy",
     "Crossentropy",
+    "Huber",
     "Loss",
+    "MeanAbsoluteError",
     "MeanSquaredError",
     "SparseCategoricalCrossentropy",
+    "binary_crossentropy",
+    "categorical_crossentropy",
     "get",
+    "huber",
+    "mae",
+    "mean_absolute_error",
+    "mean_squared_error",
+    "mse",
     "per_sample",
+    "sparse_categorical_crossentropy",
 ]
 
-# Scripts for Keras also write loss=losses.categorical_crossentropy. Here those are the names.
-binary_crossentropy = "binary_crossentropy"
-categorical_crossentropy = "categorical_crossentropy"
-sparse_categorical_crossentropy = "sparse_categorical_crossentropy"
-mean_squared_error = "mean_squared_error"
+MAE = mae = mean_absolute_error
+MSE = mse = mean_squared_error
 
 
-def get(identifier: str | Loss) -> Loss:
-    """The loss that a name stands for."""
+def get(identifier: Any) -> Loss:
+    """The loss that a name, or one of the functions here, stands for."""
+    if getattr(identifier, "__module__", None) == huber.__module__:
+        identifier = identifier.__name__
     return look_up(
         identifier,
         Loss,
@@ -38,5 +60,8 @@ def get(identifier: str | Loss) -> Loss:
             "sparse_categorical_crossentropy": SparseCategoricalCrossentropy,
             "mean_squared_error": MeanSquaredError,
             "mse": MeanSquaredError,
+            "mean_absolute_error": MeanAbsoluteError,
+            "mae": MeanAbsoluteError,
+            "huber": Huber,
         },
     )

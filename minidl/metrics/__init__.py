@@ -1,5 +1,7 @@
 """Metrics: scores for the logs. Nothing is trained on them."""
 
+from typing import Any
+
 from minidl.metrics.accuracy import (
     BinaryAccuracy,
     CategoricalAccuracy,
@@ -7,25 +9,49 @@ from minidl.metrics.accuracy import (
     SparseTopKCategoricalAccuracy,
     TopKCategoricalAccuracy,
 )
-from minidl.metrics.base import Metric
-from minidl.metrics.errors import MeanAbsoluteError, MeanSquaredError
+from minidl.metrics.base import FunctionMetric, Mean, Metric
+from minidl.metrics.confusion import (
+    AUC,
+    FalseNegatives,
+    FalsePositives,
+    Precision,
+    Recall,
+    TrueNegatives,
+    TruePositives,
+)
+from minidl.metrics.errors import MeanAbsoluteError, MeanSquaredError, RootMeanSquaredError
+from minidl.metrics.overlap import MeanIoU
 from minidl.support.arguments import look_up
 
 __all__ = [
+    "AUC",
     "BinaryAccuracy",
     "CategoricalAccuracy",
+    "FalseNegatives",
+    "FalsePositives",
+    "Mean",
     "MeanAbsoluteError",
+    "MeanIoU",
     "MeanSquaredError",
     "Metric",
+    "Precision",
+    "Recall",
+    "RootMeanSquaredError",
     "SparseCategoricalAccuracy",
     "SparseTopKCategoricalAccuracy",
     "TopKCategoricalAccuracy",
+    "TrueNegatives",
+    "TruePositives",
     "get",
 ]
 
 
-def get(identifier: str | Metric) -> Metric:
+def get(identifier: Any) -> Metric:
     """The metric that a name stands for, logged under that name. `compile` resolves "accuracy"."""
+    if isinstance(identifier, Mean):
+        raise ValueError("Mean averages values of your own; it cannot score a model's outputs.")
+    if callable(identifier) and not isinstance(identifier, Metric | type):
+        return FunctionMetric(identifier)
     metric = look_up(
         identifier,
         Metric,
@@ -39,6 +65,14 @@ def get(identifier: str | Metric) -> Metric:
             "mse": MeanSquaredError,
             "mean_absolute_error": MeanAbsoluteError,
             "mae": MeanAbsoluteError,
+            "root_mean_squared_error": RootMeanSquaredError,
+            "precision": Precision,
+            "recall": Recall,
+            "auc": AUC,
+            "true_positives": TruePositives,
+            "false_positives": FalsePositives,
+            "true_negatives": TrueNegatives,
+            "false_negatives": FalseNegatives,
         },
     )
     if isinstance(identifier, str):

@@ -5,6 +5,7 @@ import numpy as np
 from minidl.layer import Array
 from minidl.metrics.base import Metric
 from minidl.support import labels
+from minidl.support.tensor import Number
 
 
 class MeanSquaredError(Metric):
@@ -19,3 +20,10 @@ class MeanAbsoluteError(Metric):
 
     def scores(self, y_true: Array, y_pred: Array) -> Array:
         return np.abs(y_pred - labels.like(y_true, y_pred))
+
+
+class RootMeanSquaredError(MeanSquaredError):
+    """The square root of the mean of (y_pred − y_true)², in the units of the labels."""
+
+    def result(self) -> float:
+        return Number(super().result() ** 0.5)

@@ -18,12 +18,12 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "axis": (-1,),
     "centered": (False,),
     "data_format": (None, "channels_last"),
-    "dilation_rate": (1, (1, 1), [1, 1]),
     "ema_momentum": (0.99,),
     "groups": (1,),
     "invert": (False,),
     "jit_compile": (False, "auto"),
     "momentum": (0,),
+    "multi_label": (False,),
     "optional": (False,),
     "ragged": (None, False),
     "reduction": ("sum_over_batch_size", "mean", "auto"),
@@ -41,6 +41,7 @@ _NEUTRAL_AT_NONE = re.compile(
     r".*_(regularizer|constraint)|lora_(rank|alpha)|quantization_config|renorm_clipping"
     r"|ema_overwrite_frequency|loss_scale_factor|gradient_accumulation_steps|ignore_class"
     r"|loss_weights|weighted_metrics|bounding_box_format|input_axes|output_axes"
+    r"|num_labels|label_weights"
 )
 _INSTEAD = {
     "lr": " Write learning_rate=.",

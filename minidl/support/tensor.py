@@ -19,3 +19,10 @@ class Tensor(np.ndarray):
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(self.item())
+
+
+class Number(float):
+    """A float that answers `.numpy()`, as the result of a Keras metric does."""
+
+    def numpy(self) -> float:
+        return float(self)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from minidl import layers
 from minidl.gradcheck import check_layer
 from minidl.layers.activations import FUNCTIONS
+from minidl.layers.interpolation import INTERPOLATIONS
 from minidl.layers.warp import FILL_MODES
 
 batches = st.integers(1, 3)
@@ -57,19 +58,70 @@ def joined(draw):
     return {"axis": draw(st.sampled_from([axis, axis - len(shape)]))}, shapes
 
 
+@st.composite
+def spaced_out(draw, **options):
+    """A dilated window, on images that are large enough for it."""
+    arguments, [(batch, height, width, depth)] = draw(windowed("kernel_size", **options))
+    arguments |= {"strides": 1, "dilation_rate": draw(small_pairs)}
+    return arguments, [(batch, 3 * height, 3 * width, depth % 5 + 1)]
+
+
+@st.composite
+def grouped(draw):
+    arguments, [(*sizes, _)] = draw(windowed("kernel_size", use_bias=flags))
+    groups, (inputs, filters) = draw(st.integers(2, 4)), draw(small_pairs)
+    return arguments | {"groups": groups, "filters": groups * filters}, [(*sizes, groups * inputs)]
+
+
+filtering = {"filters": channels, "activation": activations, "use_bias": flags}
+interpolations = st.sampled_from(INTERPOLATIONS)
+sized = {"height": sides, "width": sides}
+
 CASES = {
+    layers.Average: broadcast(),
+    layers.CenterCrop: case(images, **sized),
+    layers.Conv2DTranspose: windowed("kernel_size", **filtering) | spaced_out(**filtering),
+    layers.Cropping2D: case(st.just((2, 8, 7, 3)), cropping=st.tuples(small_pairs, batches)),
+    layers.ELU: case(alpha=shares),
+    layers.GaussianNoise: case(stddev=shares),
+    layers.GlobalAveragePooling1D: case(st.tuples(batches, sides, channels), keepdims=flags),
+    layers.GroupNormalization: case(
+        st.sampled_from([(2, 12), (3, 5, 6), (2, 3, 4, 18)]),
+        groups=st.sampled_from([-1, 1, 2]),
+        center=flags,
+        scale=flags,
+    ),
+    layers.Identity: case(),
+    layers.LeakyReLU: case(negative_slope=shares),
+    layers.Maximum: broadcast(),
+    layers.Minimum: broadcast(),
+    layers.Permute: case(images, dims=st.permutations([1, 2, 3])),
+    layers.PReLU: case(
+        images,
+        alpha_initializer=st.just("he_normal"),
+        shared_axes=st.sampled_from([None, 1, [1, 2]]),
+    ),
+    layers.RandomCrop: case(images, **sized),
+    layers.Resizing: case(
+        images, **sized, interpolation=interpolations, antialias=flags, crop_to_aspect_ratio=flags
+    )
+    | case(images, **sized, pad_to_aspect_ratio=flags, fill_value=shares),
+    layers.SeparableConv2D: windowed("kernel_size", depth_multiplier=batches, **filtering)
+    | spaced_out(**filtering),
+    layers.SpatialDropout2D: case(images, rate=shares),
+    layers.Subtract: broadcast().map(lambda drawn: ({}, drawn[1][:2])),
+    layers.UpSampling2D: case(images, size=small_pairs, interpolation=interpolations),
     layers.Activation: case(activation=activations),
     layers.Add: broadcast(),
     layers.AveragePooling2D: windowed("pool_size"),
     layers.BatchNormalization: case(center=flags, scale=flags, trainable=flags),
     layers.Concatenate: joined(),
-    layers.Conv2D: windowed(
-        "kernel_size", filters=channels, activation=activations, use_bias=flags
-    ),
+    layers.Conv2D: windowed("kernel_size", **filtering) | spaced_out(**filtering) | grouped(),
     layers.Dense: case(units=channels, activation=activations, use_bias=flags),
     layers.DepthwiseConv2D: windowed(
         "kernel_size", depth_multiplier=st.integers(1, 3), activation=activations, use_bias=flags
-    ),
+    )
+    | spaced_out(),
     layers.Dropout: case(rate=shares)
     | case(images, rate=shares, noise_shape=st.tuples(*[st.sampled_from([None, 1])] * 4)),
     layers.Flatten: case(),

@@ -16,6 +16,8 @@ smoothed = logits | {"label_smoothing": st.sampled_from([0, 0.2])}
 CASES = {
     losses.BinaryCrossentropy: (smoothed, lambda classes, one_hot: one_hot),
     losses.CategoricalCrossentropy: (smoothed, lambda classes, one_hot: one_hot),
+    losses.Huber: ({"delta": st.sampled_from([0.5, 2])}, lambda classes, one_hot: 3 * one_hot - 1),
+    losses.MeanAbsoluteError: ({}, lambda classes, one_hot: 3 * one_hot - 1),
     losses.MeanSquaredError: ({}, lambda classes, one_hot: 3 * one_hot - 1),
     losses.SparseCategoricalCrossentropy: (logits, lambda classes, one_hot: classes),
 }

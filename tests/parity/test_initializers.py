@@ -16,6 +16,10 @@ CASES = [
     ("RandomNormal", {"mean": 1.0, "stddev": 2.0}),
     ("RandomUniform", {}),
     ("RandomUniform", {"minval": 1.0, "maxval": 3.0}),
+    ("TruncatedNormal", {}),
+    ("TruncatedNormal", {"mean": 1.0, "stddev": 2.0}),
+    ("LecunNormal", {}),
+    ("LecunUniform", {}),
     ("GlorotNormal", {}),
     ("GlorotUniform", {}),
     ("HeNormal", {}),
@@ -40,7 +44,7 @@ def assert_same_distribution(ours, theirs):
 
 
 def test_every_initializer_has_a_case():
-    assert public_classes(minidl.initializers, "Initializer") == {name for name, _ in CASES}
+    assert public_classes(minidl.initializers, "Initializer") == {"Orthogonal", *dict(CASES)}
 
 
 @pytest.mark.parametrize("shape", [(40_000,), (100, 400), (5, 2, 200, 20)])
@@ -52,11 +56,22 @@ def test_initializer(name, arguments, shape):
     )
 
 
+@pytest.mark.parametrize("shape", [(100, 400), (5, 2, 200, 20)])
+def test_orthogonal(shape):
+    ours, theirs = (one.initializers.Orthogonal(2.0, seed=0)(shape) for one in (minidl, keras))
+    assert_same_distribution(ours, theirs)
+    np.testing.assert_allclose(np.linalg.svdvals(ours.reshape(-1, shape[-1])), 2, rtol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "channels"),
     [
         ("Dense", [100], 400),
         ("Conv2D", [80, 5], 20),
+        ("Conv2DTranspose", [80, 5], 20),
+        ("SeparableConv2D", [25, 5], 1600),
+        ("GroupNormalization", [3], 3),
+        ("PReLU", [], 3),
         ("DepthwiseConv2D", [5], 1600),
         ("BatchNormalization", [], 3),
         ("Normalization", [], 3),

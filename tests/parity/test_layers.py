@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import minidl
 from minidl.layers.activations import FUNCTIONS
 from tests.parity.compare import assert_close, assert_same_pass, seeds
 from tests.parity.test_augmentation import CASES as AUGMENTATIONS
+from tests.parity.test_resizing import CASES as RESIZINGS
 
+NOISY = ("Dropout", "SpatialDropout2D", "GaussianNoise")
 options = st.fixed_dictionaries
 batches, small = st.integers(1, 3), st.integers(1, 3)
 channels = st.integers(1, 20) | st.integers(1, 70)
@@ -63,8 +66,65 @@ def reshapable(draw):
     return [shape], {"target_shape": draw(st.sampled_from(targets))}
 
 
+@st.composite
+def spread(draw, *, groups=False, **more):
+    """A dilated or grouped convolution."""
+    batch, height, width, depth = draw(images)
+    arguments = {"kernel_size": small | st.tuples(small, small), "padding": paddings} | more
+    arguments = draw(options(arguments | weighted))
+    if groups:
+        arguments["groups"] = count = draw(st.integers(2, 4))
+        arguments["filters"], depth = (
+            count * (arguments["filters"] % 9 + 1),
+            count * (depth % 9 + 1),
+        )
+    if not groups or draw(st.booleans()):
+        arguments["dilation_rate"] = draw(small | st.tuples(small, small))
+    else:
+        arguments["strides"] = draw(small)
+    return [(batch, height + 2, width + 2, depth)], arguments
+
+
+convolving = {"filters": channels, "kernel_size": windows, "padding": paddings} | weighted
+
 # For each layer: its inputs' shapes, and its arguments.
 CASES = {
+    "Average": broadcast(),
+    "Conv2DTranspose": one(  # TensorFlow cannot dilate this one on a CPU
+        images, options(convolving | {"strides": strides})
+    )
+    | one(
+        images,
+        options(convolving | {"strides": st.just(3), "output_padding": st.sampled_from([1, 2])}),
+    ),
+    "Cropping2D": one(
+        images.filter(lambda shape: min(shape[1:3]) > 6),
+        options({"cropping": small | margins | st.tuples(margins, margins)}),
+    ),
+    "ELU": one(arrays, options({}, optional={"alpha": numbers})),
+    "GlobalAveragePooling1D": one(
+        st.tuples(batches, sides, channels), options({"keepdims": st.booleans()})
+    ),
+    "GroupNormalization": one(
+        st.sampled_from([(2, 24), (3, 5, 6), (2, 5, 4, 18)]),
+        options(
+            {"groups": st.sampled_from([1, 2, 3])},
+            optional={"center": st.booleans(), "scale": st.booleans()},
+        ),
+    )
+    | one(images, st.just({"groups": -1, "epsilon": 0.125})),
+    "Identity": one(arrays, options({})),
+    "LeakyReLU": one(arrays, options({"negative_slope": numbers})),
+    "Maximum": broadcast(),
+    "Minimum": broadcast(),
+    "Permute": one(images, options({"dims": st.permutations([1, 2, 3])})),
+    "PReLU": one(images, options({"shared_axes": st.sampled_from([None, 3, [1, 2]])})),
+    "SeparableConv2D": one(
+        images, options(convolving | {"strides": small}, optional={"depth_multiplier": small})
+    )
+    | spread(filters=channels),
+    "Subtract": broadcast().map(lambda drawn: (drawn[0][:2], {})),
+    "UpSampling2D": one(images, options({"size": strides})),
     "Activation": one(arrays, options({"activation": activations})),
     "Add": broadcast(),
     "AveragePooling2D": one(images, pooling),
@@ -82,13 +142,9 @@ CASES = {
         ),
     ),
     "Concatenate": joinable(),
-    "Conv2D": one(
-        images,
-        options(
-            {"filters": channels, "kernel_size": windows, "strides": strides, "padding": paddings}
-            | weighted
-        ),
-    ),
+    "Conv2D": one(images, options(convolving | {"strides": strides}))
+    | spread(filters=channels)
+    | spread(groups=True, filters=channels),
     "Dense": one(arrays, options({"units": channels} | weighted)),
     "DepthwiseConv2D": one(  # TensorFlow takes only equal strides here
         images,
@@ -96,7 +152,8 @@ CASES = {
             {"kernel_size": windows, "strides": small, "padding": paddings} | weighted,
             optional={"depth_multiplier": small},
         ),
-    ),
+    )
+    | spread(),
     "Flatten": one(arrays, options({})),
     "GlobalAveragePooling2D": one(images, options({"keepdims": st.booleans()})),
     "GlobalMaxPooling2D": one(images, options({"keepdims": st.booleans()})),
@@ -115,7 +172,9 @@ CASES = {
         images, options({"padding": st.integers(0, 3) | margins | st.tuples(margins, margins)})
     ),
 }
-WITH_KINKS = {name: CASES[name] for name in ("GlobalMaxPooling2D", "MaxPooling2D")} | {
+WITH_KINKS = {
+    name: CASES[name] for name in ("GlobalMaxPooling2D", "MaxPooling2D", "Maximum", "LeakyReLU")
+} | {
     "Activation": one(arrays, st.just({"activation": "relu"})),
     "ReLU": one(arrays, st.sampled_from([{}, {"max_value": 6.0}, {"negative_slope": 0.25}])),
 }
@@ -128,7 +187,7 @@ def maker(name, arguments):
 def test_every_public_layer_has_a_case():
     public = (getattr(minidl.layers, name) for name in minidl.layers.__all__)
     names = {one.__name__ for one in public if isinstance(one, type)} - {"Layer", "InputLayer"}
-    assert names == {*CASES, *AUGMENTATIONS, "Dropout"}
+    assert names == {*CASES, *AUGMENTATIONS, *RESIZINGS, *NOISY}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -184,6 +243,32 @@ def test_dropout_drops_as_much_as_in_keras(noise_shape):
     )
     assert ours.mean() == pytest.approx(theirs.mean(), abs=0.015)
     assert ours.all(axis=1).mean() == pytest.approx(theirs.all(axis=1).mean(), abs=0.015)
+
+
+def test_spatial_dropout_with_the_mask_that_keras_drew():
+    def use_their_mask(ours, expected):
+        assert ours.draw((3, 4, 5, 20)).shape == (3, 1, 1, 20)
+        ours.draw = lambda _: expected.output[:, :1, :1] != 0
+
+    make = maker("SpatialDropout2D", {"rate": 0.25, "seed": 1})
+    for training in (True, False):
+        assert_same_pass(make, [(3, 4, 5, 20)], 0, training, before_ours=use_their_mask)
+
+
+def test_gaussian_noise_is_as_strong_as_in_keras():
+    make, x = maker("GaussianNoise", {"stddev": 0.3, "seed": 1}), np.ones((200, 200), np.float32)
+    ours, theirs = (np.array(make(library)(x, training=True)) for library in (minidl, keras))
+    assert stats.ks_2samp(ours.ravel(), theirs.ravel(), method="asymp").statistic < 0.0175
+    assert_same_pass(make, [(3, 5)], 0, training=False)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_each_activation_by_name_and_as_a_function(name):
+    assert_same_pass(maker("Activation", {"activation": name}), [(4, 37)], 0)
+    x = np.array([[-80, -3, -1e-3, 0, 0.5, 3, 6, 80]], np.float32)
+    ours, theirs = (library.activations.get(name) for library in (minidl, keras))
+    np.testing.assert_allclose(ours(x).numpy(), theirs(x), rtol=1e-5, atol=1e-7)
+    assert minidl.layers.Dense(1, activation=ours).activation == theirs.__name__
 
 
 def test_adapting_normalization():

@@ -1,5 +1,7 @@
 """Losses and metrics against Keras's, alone and at the end of a model."""
 
+import re
+
 import keras
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 import minidl
+from minidl.support.arguments import snake_case
 from parity.twins import precision
 from tests.parity.compare import TOLERANCE, WAYS, assert_close, public_classes, seeds
 
@@ -18,6 +21,14 @@ LOSSES = {
     "CategoricalCrossentropy": ("softmax", "one-hot"),
     "SparseCategoricalCrossentropy": ("softmax", "numbers"),
     "MeanSquaredError": ("linear", "real"),
+    "MeanAbsoluteError": ("linear", "real"),
+    "Huber": ("linear", "real"),
+}
+thresholds = st.sampled_from([None, 0.25, [0.7, 0.2, 0.5]])
+retrieving = {
+    "thresholds": thresholds,
+    "top_k": st.sampled_from([None, 1, 2]),
+    "class_id": st.sampled_from([None, 1]),
 }
 METRICS = {
     "BinaryAccuracy": ("binary", {"threshold": st.sampled_from([0.25, 0.5])}),
@@ -27,6 +38,22 @@ METRICS = {
     "SparseTopKCategoricalAccuracy": ("numbers", {"k": st.integers(1, 3)}),
     "MeanSquaredError": ("real", {}),
     "MeanAbsoluteError": ("real", {}),
+    "RootMeanSquaredError": ("real", {}),
+    "Precision": ("binary", retrieving),
+    "Recall": ("one-hot", retrieving),
+    "AUC": (
+        "binary",
+        {
+            "num_thresholds": st.sampled_from([4, 200]),
+            "curve": st.sampled_from(["ROC", "PR"]),
+            "from_logits": st.booleans(),
+            "thresholds": st.sampled_from([None, None, [0.6, 0.3]]),
+        },
+    ),
+    "TruePositives": ("binary", {"thresholds": thresholds}),
+    "FalsePositives": ("binary", {"thresholds": thresholds}),
+    "TrueNegatives": ("binary", {"thresholds": thresholds}),
+    "FalseNegatives": ("binary", {"thresholds": thresholds}),
 }
 shapes = st.tuples(st.integers(1, 9), st.integers(2, 7))
 
@@ -43,7 +70,7 @@ def labels_of(form, shape, rng):
 
 def test_every_loss_and_metric_has_a_case():
     assert public_classes(minidl.losses, "Loss") == set(LOSSES)
-    assert public_classes(minidl.metrics, "Metric") == set(METRICS)
+    assert public_classes(minidl.metrics, "Metric") == {*METRICS, "Mean", "MeanIoU"}
 
 
 def assert_same_loss(name, arguments, activation, x, labels, rng):
@@ -101,24 +128,57 @@ def test_crossentropy_when_the_model_is_certain(name):
     assert_same_loss(name, {}, None, sure, labels, rng)
 
 
+@pytest.mark.parametrize("name", [name for name in LOSSES if LOSSES[name][1] == "real"])
 @settings(max_examples=6)
 @given(shape=shapes, activation=st.sampled_from([None, "sigmoid"]), seed=seeds)
-def test_mean_squared_error(shape, activation, seed):
-    rng = np.random.default_rng(seed)
-    assert_same_loss("MeanSquaredError", {}, activation, *rng.normal(size=(2, *shape)), rng)
+def test_loss_of_numbers(name, shape, activation, seed):
+    rng, arguments = np.random.default_rng(seed), {"delta": 0.75} if name == "Huber" else {}
+    assert_same_loss(name, arguments, activation, *rng.normal(size=(2, *shape)), rng)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_loss_as_a_function_of_arrays(name):
+    rng, function = np.random.default_rng(0), snake_case(name)
+    labels = labels_of(LOSSES[name][1], (6, 4), rng)
+    labels, outputs = (
+        labels.reshape(2, 3, *labels.shape[1:]),
+        softmax(rng.normal(size=(2, 3, 4)), -1),
+    )
+    ours, theirs = (getattr(library.losses, function) for library in (minidl, keras))
+    np.testing.assert_allclose(ours(labels, outputs).numpy(), theirs(labels, outputs), rtol=1e-5)
+    assert type(minidl.losses.get(ours)).__name__ == name
 
 
 @pytest.mark.parametrize("name", METRICS)
 @settings(max_examples=8)
-@given(data=st.data(), classes=st.integers(3, 6), seed=seeds)
-def test_metric_over_uneven_batches_with_ties(name, data, classes, seed):
+@given(data=st.data(), classes=st.integers(3, 6), weighted=st.booleans(), seed=seeds)
+def test_metric_over_uneven_batches_with_ties(name, data, classes, weighted, seed):
     rng, (form, strategies) = np.random.default_rng(seed), METRICS[name]
     arguments = data.draw(st.fixed_dictionaries(strategies))
     ours, theirs = (getattr(library.metrics, name)(**arguments) for library in (minidl, keras))
     for count in (16, 5, 1):
         outputs = (rng.integers(0, 5, (count, classes)) / 4).astype("float32")
         labels = labels_of(form, outputs.shape, rng)
-        ours.update_state(labels, outputs)
-        theirs.update_state(labels, outputs)
-    assert ours.name == theirs.name
-    assert ours.result() == pytest.approx(float(theirs.result()), rel=1e-6)
+        weights = rng.uniform(0, 2, count) if weighted else None
+        ours.update_state(labels, outputs, weights)
+        theirs.update_state(labels, outputs, weights)
+    assert ours.name == re.sub(r"_\d+$", "", theirs.name)
+    assert ours.result().numpy() == pytest.approx(np.array(theirs.result()), rel=1e-6)
+    ours.reset_state()
+    assert not np.any(ours.result())
+
+
+def test_the_mean_of_given_values():
+    ours, theirs = minidl.metrics.Mean(), keras.metrics.Mean()
+    for values in ([2.0], [[1.0, 5.0, 7.0]], [[1.0, 3.0], [0.5, 2.0]]):
+        assert ours(*values) == pytest.approx(float(theirs(*values)))
+
+
+@pytest.mark.parametrize("options", [{}, {"ignore_class": 1}, {"sparse_y_pred": False}])
+def test_intersection_over_union(options):
+    rng = np.random.default_rng(0)
+    ours, theirs = (library.metrics.MeanIoU(5, **options) for library in (minidl, keras))
+    for weights in (None, rng.integers(0, 3, (2, 6, 7))):
+        labels, scores = rng.integers(0, 4, (2, 6, 7)), rng.random((2, 6, 7, 4))
+        said = scores.argmax(axis=-1) if ours.sparse_y_pred else scores
+        assert ours(labels, said, weights) == pytest.approx(float(theirs(labels, said, weights)))

@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+from keras.src.optimizers import nadam
 
 import minidl
 from parity import updates, verdict
@@ -20,6 +21,11 @@ CASES = [
     ("Adam", {"beta_1": 0.9, "beta_2": 0.999}),
     ("Adam", {"beta_1": 0.5, "beta_2": 0.75, "epsilon": 1e-3, "clipnorm": 2.0}),
     ("AdamW", {"beta_1": 0.9, "beta_2": 0.999, "weight_decay": 0.5}),
+    ("Nadam", {"beta_1": 0.9, "beta_2": 0.999}),
+    ("Nadam", {"beta_1": 0.5, "beta_2": 0.75, "epsilon": 1e-3, "weight_decay": 0.5}),
+    ("Adamax", {"beta_1": 0.9, "beta_2": 0.999}),
+    ("Adagrad", {"initial_accumulator_value": 0.125}),
+    ("Adadelta", {"rho": 0.95, "epsilon": 1e-7}),
     ("RMSprop", {}),
     ("RMSprop", {"rho": 0.5, "epsilon": 1e-3}),
 ]
@@ -36,10 +42,13 @@ def test_every_optimizer_has_a_case():
 
 @pytest.mark.parametrize("size", [1, 1e-6, 1e-9])
 @pytest.mark.parametrize(("name", "arguments"), CASES)
-def test_the_steps_themselves(name, arguments, size):
+def test_the_steps_themselves(name, arguments, size, monkeypatch):
     """From zero, so that the error is a share of the steps, against Keras's exact float64."""
     start = [np.zeros(updates.SHAPE), np.zeros(updates.SHAPE[1])]
     gradients = updates.gradients_of_size(size)
+    if name == "Nadam":  # Keras would round the 0.96 of its formula to float32
+        cast = nadam.backend.ops.cast
+        monkeypatch.setattr(nadam.backend.ops, "cast", lambda x, to: cast(np.array(x), to))
     with precision(keras, "float64"):
         expected = updates.keras_weights(make(keras, name, arguments, "float64"), start, gradients)
     for dtype, engines in WAYS.items():

@@ -54,6 +54,33 @@ def every_layer(library):
     return library.Model(start, layers.Softmax()(layers.Dense(3)(layers.Dropout(0.2)(x))))
 
 
+def textbook(library):
+    """The layers of autoencoders, segmenters and mobile networks."""
+    layers = library.layers
+    x = start = library.Input(SHAPE)
+    for layer in (
+        layers.RandomCrop(8, 8),
+        layers.Resizing(12, 11, antialias=False, crop_to_aspect_ratio=True),
+        layers.CenterCrop(9, 9),
+        layers.Rescaling(1 / 255),
+        layers.GaussianNoise(0.1),
+        layers.SeparableConv2D(4, 3, 2, "same", depth_multiplier=2, activation="elu"),
+        layers.GroupNormalization(2),
+        layers.PReLU("he_normal", shared_axes=[1, 2]),
+        layers.Conv2D(6, 2, dilation_rate=2, groups=2, kernel_initializer="orthogonal"),
+        layers.LeakyReLU(0.1),
+        layers.Conv2DTranspose(4, 3, 2, "same", output_padding=1, activation="hard_swish"),
+        layers.SpatialDropout2D(0.2),
+        layers.UpSampling2D((1, 2), interpolation="bilinear"),
+        layers.Cropping2D((0, 3)),
+    ):
+        x = layer(x)
+    pair = [layers.ELU(0.5)(x), layers.Permute((2, 1, 3))(x)]
+    x = layers.Subtract()([layers.Maximum()(pair), layers.Minimum()(pair)])
+    x = layers.Reshape((-1, 4))(layers.Average()([x, layers.Identity()(pair[0])]))
+    return library.Model(start, layers.Dense(3, "softmax")(layers.GlobalAveragePooling1D()(x)))
+
+
 def transfer(library):
     """A partly frozen base called with training=False, between augmentation and a head."""
     layers = library.layers
@@ -92,7 +119,7 @@ def two_outputs(library):
     return library.Model(start, [layers.Dense(2)(second), first])
 
 
-TRAINABLE = [chain, every_layer, transfer, siamese]
+TRAINABLE = [chain, every_layer, textbook, transfer, siamese]
 
 
 def random_graph(library, seed):

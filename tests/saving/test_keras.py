@@ -58,7 +58,11 @@ def test_minidl_opens_what_keras_wrote(keras, build, path):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("Adam", {}), ("AdamW", {}), ("RMSprop", {}), ("SGD", {}), ("SGD", {"momentum": 0.9})],
+    [
+        *((name, {}) for name in ("Adam", "AdamW", "RMSprop", "SGD")),
+        *((name, {}) for name in ("Nadam", "Adamax", "Adagrad", "Adadelta")),
+        ("SGD", {"momentum": 0.9}),
+    ],
 )
 def test_optimizer_state_goes_there_and_back(keras, name, options, path):
     model = trained(models.siamese, getattr(minidl.optimizers, name)(0.01, **options))
@@ -190,7 +194,7 @@ def test_keras_applications_run_and_fine_tune(keras, name, path):
     [
         (lambda layers: layers.LayerNormalization(), "LayerNormalization"),
         (lambda layers: layers.Lambda(lambda x: x), "Lambda"),
-        (lambda layers: layers.Conv2D(2, 3, dilation_rate=2), "dilation_rate"),
+        (lambda layers: layers.Conv2D(2, 3, lora_rank=2), "lora_rank"),
         (lambda layers: layers.Dense(2, activation="gelu"), "gelu"),
         (lambda layers: layers.Dense(2, kernel_regularizer="l2"), "kernel_regularizer"),
         (lambda layers: lambda x: x - x, "Subtract"),
@@ -206,9 +210,9 @@ def test_an_unknown_layer_or_option_is_named(keras, make, named, path):
 
 def test_an_unknown_optimizer_can_be_left_out(keras, path):
     theirs = models.chain(keras)
-    theirs.compile("adagrad", LOSS)
+    theirs.compile("ftrl", LOSS)
     theirs.save(path)
-    with pytest.raises(ValueError, match=r"Adagrad.*compile=False"):
+    with pytest.raises(ValueError, match=r"Ftrl.*compile=False"):
         load_model(path)
     assert_agree(load_model(path, compile=False), theirs)
 

@@ -1,0 +1,168 @@
+"""Layers that change the height and width of images, and have no weights."""
+
+from typing import Any
+
+import numpy as np
+
+from minidl.layer import Array, Backward, Layer, Shape, expect_rank
+from minidl.layers.interpolation import INTERPOLATIONS, along, resizing_matrix
+from minidl.layers.reshaping import margins_of
+from minidl.layers.window import crop, pad
+from minidl.support import seeding
+from minidl.support.arguments import one_of, pair, positive
+
+
+class Resampling(Layer):
+    """y = down @ x @ acrossᵀ for each channel, so the backward pass is the same with transposes."""
+
+    fill_value = 0.0  # what is left where a pixel's shares add to less than 1
+
+    def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
+        """`down`, of shape (new height, height), and `across`, of (new width, width)."""
+        raise NotImplementedError
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        down, across = self.matrices(x.shape[-3], x.shape[-2], training)
+        y = along(-2, across, along(-3, down, x))
+        if self.fill_value:
+            y += self.fill_value * (1 - np.outer(down.sum(axis=1), across.sum(axis=1)))[..., None]
+        return y, lambda dy: along(-3, down.T, along(-2, across.T, dy))
+
+
+class UpSampling2D(Resampling):
+    """Makes images `size` times as large: by repeating each pixel, or by interpolating."""
+
+    def __init__(
+        self, size: int | tuple[int, int] = 2, *, interpolation: str = "nearest", **options: Any
+    ) -> None:
+        super().__init__(**options)
+        self.size = pair("size", size)
+        self.interpolation = one_of("interpolation", str(interpolation).lower(), *INTERPOLATIONS)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        batch, height, width, channels = expect_rank(input_shape, 4)
+        return (batch, height and height * self.size[0], width and width * self.size[1], channels)
+
+    def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
+        return (
+            resizing_matrix(height, height * self.size[0], self.interpolation),
+            resizing_matrix(width, width * self.size[1], self.interpolation),
+        )
+
+
+class ToSize(Resampling):
+    """Gives images one `height` and `width`. It also takes a single image, with no batch axis."""
+
+    interpolation, antialias = "bilinear", False
+
+    def __init__(self, height: int, width: int, **options: Any) -> None:
+        super().__init__(**options)
+        self.height, self.width = positive("height", height), positive("width", width)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        *batch, _, _, channels = expect_rank(input_shape, 3 if len(input_shape) == 3 else 4)
+        return (*batch, self.height, self.width, channels)
+
+    def _resized(self, old: int, part: int, new: int) -> Array:
+        """The middle `part` of `old` pixels becomes `new` pixels. A larger part has a border."""
+        matrix = resizing_matrix(part, new, self.interpolation, self.antialias)
+        margin = abs(old - part) // 2
+        if part > old:
+            return matrix[:, margin : margin + old]
+        return np.pad(matrix, ((0, 0), (margin, old - part - margin)))
+
+    def _proportionate(self, height: int, width: int) -> tuple[int, int]:
+        """The height that would suit this width, and the width that would suit this height."""
+        return max(width * self.height // self.width, 1), max(height * self.width // self.height, 1)
+
+    def _largest_middle(self, height: int, width: int) -> tuple[Array, Array]:
+        rows, columns = self._proportionate(height, width)
+        return (
+            self._resized(height, min(rows, height), self.height),
+            self._resized(width, min(columns, width), self.width),
+        )
+
+    def _window(self, height: int, width: int, top: int, left: int) -> tuple[Array, Array]:
+        return np.eye(self.height, height, top), np.eye(self.width, width, left)
+
+
+class Resizing(ToSize):
+    """Stretches images to a size; or first crops or pads them to its proportions."""
+
+    def __init__(
+        self,
+        height: int,
+        width: int,
+        interpolation: str = "bilinear",
+        crop_to_aspect_ratio: bool = False,
+        pad_to_aspect_ratio: bool = False,
+        fill_mode: str = "constant",
+        fill_value: float = 0.0,
+        antialias: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(height, width, **options)
+        if crop_to_aspect_ratio and pad_to_aspect_ratio:
+            raise ValueError("Set crop_to_aspect_ratio or pad_to_aspect_ratio, not both.")
+        self.interpolation = one_of("interpolation", interpolation, *INTERPOLATIONS)
+        self.crop_to_aspect_ratio = crop_to_aspect_ratio
+        self.pad_to_aspect_ratio = pad_to_aspect_ratio
+        self.fill_mode = one_of("fill_mode", fill_mode, "constant")
+        self.fill_value, self.antialias = float(fill_value), bool(antialias)
+
+    def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
+        if self.crop_to_aspect_ratio:
+            return self._largest_middle(height, width)
+        rows, columns = self._proportionate(height, width) if self.pad_to_aspect_ratio else (0, 0)
+        # Keras adds the same border on both sides, so it rounds an odd one down.
+        return (
+            self._resized(height, height + max(rows - height, 0) // 2 * 2, self.height),
+            self._resized(width, width + max(columns - width, 0) // 2 * 2, self.width),
+        )
+
+
+class CenterCrop(ToSize):
+    """Cuts out the middle. If the image is too small, it enlarges the largest part that fits."""
+
+    def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
+        if height < self.height or width < self.width:
+            return self._largest_middle(height, width)
+        return self._window(height, width, (height - self.height) // 2, (width - self.width) // 2)
+
+
+class RandomCrop(ToSize):
+    """In training, cuts out a window at one random place for the whole batch.
+
+    Otherwise, or if the images are too small, it resizes their largest middle part that has the
+    window's proportions.
+    """
+
+    augments = True
+
+    def __init__(self, height: int, width: int, seed: int | None = None, **options: Any) -> None:
+        super().__init__(height, width, **options)
+        self.seed = seeding.new_seed(seed)
+
+    def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
+        if not training or height < self.height or width < self.width:
+            return self._largest_middle(height, width)
+        top, left = self.rng().integers([height - self.height + 1, width - self.width + 1])
+        return self._window(height, width, top, left)
+
+
+class Cropping2D(Layer):
+    """Cuts off a border: n, (rows, columns), or ((top, bottom), (left, right)) wide."""
+
+    def __init__(self, cropping: Any = ((0, 0), (0, 0)), **options: Any) -> None:
+        super().__init__(**options)
+        self.cropping = margins_of("cropping", cropping)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        batch, *sizes, channels = expect_rank(input_shape, 4)
+        left = [n and n - sum(cut) for n, cut in zip(sizes, self.cropping, strict=True)]
+        if any(n is not None and n < 1 for n in left):
+            raise ValueError(f"cropping={self.cropping} would leave nothing of the image.")
+        return (batch, *left, channels)
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        return crop(x, self.cropping), lambda dy: pad(dy, self.cropping)
