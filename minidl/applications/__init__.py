@@ -1,6 +1,20 @@
 """Ready-made models, with weights trained on ImageNet."""
 
-from minidl.applications import efficientnet
+from minidl.applications import efficientnet, imagenet_utils, mobilenet_v2, resnet, resnet50, vgg16
 from minidl.applications.efficientnet import EfficientNetB0
+from minidl.applications.mobilenet_v2 import MobileNetV2
+from minidl.applications.resnet50 import ResNet50
+from minidl.applications.vgg16 import VGG16
 
-__all__ = ["EfficientNetB0", "efficientnet"]
+__all__ = [
+    "VGG16",
+    "EfficientNetB0",
+    "MobileNetV2",
+    "ResNet50",
+    "efficientnet",
+    "imagenet_utils",
+    "mobilenet_v2",
+    "resnet",
+    "resnet50",
+    "vgg16",
+]

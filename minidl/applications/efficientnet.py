@@ -1,18 +1,19 @@
 """EfficientNetB0, with Keras's arguments and layer names. It has no backward code of its own."""
 
-from contextlib import nullcontext
+import re
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from minidl import initializers, layers
-from minidl.applications import pretrained
-from minidl.formats.weights import blank_weights
+from minidl.applications.hub import HubFile
+from minidl.applications.imagenet_utils import DEVIATION, MEAN, decode_predictions
+from minidl.applications.pretrained import Pretrained, padded, pooled
 from minidl.layer import Shape, Symbol
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike
 from minidl.training.model import Model
+
+__all__ = ["EfficientNetB0", "decode_predictions", "preprocess_input"]
 
 # For each stage: blocks, kernel size, stride of the first block, expansion, output channels.
 STAGES = (
@@ -49,39 +50,18 @@ def EfficientNetB0(
     efficientnet_b0, or a `.weights.h5`. Without the top, the output is 1280 feature maps, or 1280
     features with `pooling` "avg" or "max".
     """
-    one_of("pooling", pooling, None, "avg", *(() if include_top else ("max",)))
-    if weights == "imagenet" and include_top and classes != 1000:
-        raise ValueError(
-            f"The ImageNet top has 1000 classes; got classes={classes}. Pass include_top=False, "
-            "and add a Dense layer of your own."
-        )
-    size = 224 if include_top else None
-    x = input_tensor or layers.Input(input_shape or (size, size, 3))
-    if input_shape and tuple(input_shape) != x.shape[1:]:
-        raise ValueError(f"input_shape is {input_shape}, but input_tensor has {x.shape[1:]}.")
-    from_timm = weights is not None and not str(weights).endswith((".weights.h5", ".keras"))
-    if len(x.shape) != 4 or (from_timm and x.shape[3] != 3):
-        raise ValueError(f"EfficientNetB0 takes images of (height, width, 3); got {x.shape[1:]}.")
-    inputs = _sources(x)
 
-    with nullcontext() if weights is None else blank_weights():
-        x = Builder(from_timm).features(x)
-        if include_top or pooling == "avg":
-            x = layers.GlobalAveragePooling2D(name="avg_pool")(x)
-        elif pooling == "max":
-            x = layers.GlobalMaxPooling2D(name="max_pool")(x)
-        if include_top:
-            x = layers.Dropout(0.2, name="top_dropout")(x)
-            small = initializers.VarianceScaling(1 / 3, "fan_out", "uniform")
-            x = layers.Dense(
-                classes, classifier_activation, kernel_initializer=small, name="predictions"
-            )(x)
-    model = Model(inputs, x, name=name)
-    if from_timm:
-        pretrained.load(model, pretrained.download() if weights == "imagenet" else str(weights))
-    elif weights is not None:
-        model.load_weights(weights)
-    return model
+    def lay_out(x: Symbol, for_timm: bool) -> Symbol:
+        x = pooled(Builder(for_timm).features(x), pooling, include_top)
+        if not include_top:
+            return x
+        x = layers.Dropout(0.2, name="top_dropout")(x)
+        small = initializers.VarianceScaling(1 / 3, "fan_out", "uniform")
+        return layers.Dense(
+            classes, classifier_activation, kernel_initializer=small, name="predictions"
+        )(x)
+
+    return IMAGENET.model(lay_out, include_top, weights, input_tensor, input_shape, classes, name)
 
 
 @dataclass(frozen=True)
@@ -93,9 +73,9 @@ class Builder:
     def features(self, x: Symbol) -> Symbol:
         # Keras keeps the statistics as weights. With none here, either library refuses the weights
         # of one graph for the other, where they would fit and give wrong answers.
-        known = (pretrained.MEAN, np.square(pretrained.DEVIATION)) if self.for_timm else ()
+        known = (MEAN, DEVIATION**2) if self.for_timm else ()
         x = layers.Normalization(3, *known)(layers.Rescaling(1 / 255)(x))
-        x = self.pad(x, 3, "stem_conv_pad")
+        x = padded(x, 3, "stem_conv_pad", self.for_timm)
         x = layers.Conv2D(32, 3, 2, use_bias=False, kernel_initializer=KERNELS, name="stem_conv")(x)
         x = self.activate(x, "stem_")
         done = 0
@@ -114,7 +94,7 @@ class Builder:
         if expansion > 1:
             x = self.activate(_pointwise(x, wide, f"{name}expand_conv"), f"{name}expand_")
         if stride > 1:
-            x = self.pad(x, kernel, f"{name}dwconv_pad")
+            x = padded(x, kernel, f"{name}dwconv_pad", self.for_timm)
         x = layers.DepthwiseConv2D(
             kernel,
             stride,
@@ -136,12 +116,6 @@ class Builder:
             return x
         x = layers.Dropout(drop, noise_shape=(None, 1, 1, 1), name=f"{name}drop")(x)
         return layers.add([x, start], name=f"{name}add")
-
-    def pad(self, x: Symbol, kernel: int, name: str) -> Symbol:
-        """The border for a stride of 2. Keras leaves one row and column out of an even size."""
-        half = kernel // 2
-        sides = [(half if self.for_timm or (n or 0) % 2 else half - 1, half) for n in x.shape[1:3]]
-        return layers.ZeroPadding2D(sides, name=name)(x)
 
     def normalize(self, x: Symbol, name: str) -> Symbol:
         epsilon = 1e-5 if self.for_timm else 1e-3
@@ -165,9 +139,43 @@ def _pointwise(x: Symbol, filters: int, name: str, activation: str | None = None
     )(x)
 
 
-def _sources(symbol: Symbol) -> list[Symbol]:
-    """The model inputs that `symbol` is computed from."""
-    found = [symbol]
-    for one in found:  # the list grows as it is read
-        found += [before for before in (one.node.inputs if one.node else ()) if before not in found]
-    return [one for one in found if not (one.node and one.node.inputs)]
+# From Keras's names to timm's. The first block has no expansion, so it counts differently.
+_OUTSIDE = {
+    "stem_conv": "conv_stem",
+    "stem_bn": "bn1",
+    "top_conv": "conv_head",
+    "top_bn": "bn2",
+    "predictions": "classifier",
+}
+_IN_BLOCK = {
+    "expand_conv": "conv_pw",
+    "expand_bn": "bn1",
+    "dwconv": "conv_dw",
+    "bn": "bn2",
+    "se_reduce": "se.conv_reduce",
+    "se_expand": "se.conv_expand",
+    "project_conv": "conv_pwl",
+    "project_bn": "bn3",
+}
+_IN_FIRST_BLOCK = _IN_BLOCK | {"bn": "bn1", "project_conv": "conv_pw", "project_bn": "bn2"}
+
+
+def _timm_name(name: str) -> str:
+    if not (block := re.fullmatch(r"block(\d)(\w)_(\w+)", name)):
+        return _OUTSIDE[name]
+    stage, letter, part = block.groups()
+    parts = _IN_FIRST_BLOCK if stage == "1" else _IN_BLOCK
+    return f"blocks.{int(stage) - 1}.{'abcd'.index(letter)}.{parts[part]}"
+
+
+IMAGENET = Pretrained(
+    "EfficientNetB0",
+    HubFile(  # by Ross Wightman, Apache 2.0
+        "timm/efficientnet_b0.ra_in1k",
+        revision="1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
+        sha256="d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
+        megabytes=21,
+    ),
+    _timm_name,
+    top=r"classifier\..*",
+)

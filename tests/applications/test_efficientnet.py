@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import minidl
-from minidl.applications import EfficientNetB0, efficientnet, pretrained
+from minidl.applications import EfficientNetB0, efficientnet
 from tests.applications.weights import imagenet_file
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (2, 33, 48, 3), "uint8")
@@ -101,7 +101,7 @@ def test_cached_weights_need_no_network(monkeypatch):
     for name in ("getaddrinfo", "create_connection"):
         monkeypatch.setattr(socket, name, lambda *given, **options: attempts.append(given))
     monkeypatch.setattr(socket.socket, "connect", lambda *given: attempts.append(given))
-    assert pretrained.download() == path and not attempts
+    assert imagenet_file() == path and not attempts
 
 
 def test_no_network_names_the_file_and_the_way_round(monkeypatch, tmp_path):
