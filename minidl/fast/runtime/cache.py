@@ -15,7 +15,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import llvmlite
 import numba
 import platformdirs
 from numba.core import serialize
@@ -71,7 +70,7 @@ def _folder() -> Path:
     root = os.environ.get("MINIDL_CACHE_DIR") or platformdirs.user_cache_dir("minidl")
     here = Path(__file__)
     sources = [path.read_bytes() for path in (here, *sorted(here.parent.glob("simd/*.py")))]
-    versions = numba.__version__, llvmlite.__version__, sys.version
+    versions = numba.__version__, sys.version
     processor = cpu.TARGET, cpu.LANES, cpu.FREE_MASKS, cpu.CHECK_BOUNDS
     settings = [
         (name, value)
