@@ -57,7 +57,7 @@ def tile_product(
         total = fma(broadcast(a, rows, depth[np.uintp(k)]), strip, total)
     for k in range(whole, stop):
         keep_rolled()
-        strip = load(b, k * width, column, width - column, vectors)
+        strip = load(b, k * width, column, min(width, len(b) - k * width) - column, vectors)
         total = fma(broadcast(a, rows, depth[np.uintp(k)]), strip, total)
     return total
 

@@ -1,7 +1,7 @@
 """Kernels that only move values."""
 
 from minidl.fast.runtime import buffers
-from minidl.fast.runtime.cache import inlined
+from minidl.fast.runtime.cache import inlined, linked
 from minidl.fast.runtime.cpu import LANES
 from minidl.fast.runtime.simd import full, load, spaced, store, transposed
 from minidl.fast.runtime.threads import Floats, Kernel, share, tasks_for
@@ -53,21 +53,33 @@ def crop(x: Array, margins: Margins) -> Array:
     return pad(x, tuple((-before, -after) for before, after in margins))
 
 
+@linked
+def transpose_into(
+    x: Floats, height: int, width: int, x_step: int, y: Floats, y_step: int
+) -> None:  # fmt: skip
+    """y[j · y_step + i] = x[i · x_step + j], for i below `height` and j below `width`."""
+    for row in range(0, height, LANES):
+        rows = spaced(row, height, x_step, LANES)
+        for column in range(0, width, LANES):
+            square = transposed(load(x, rows, column, width - column, 1))
+            store(y, spaced(column, width, y_step, LANES), row, height - row, square)
+
+
 @Kernel
 def _transpose(task: int, tasks: int, x: Floats, height: int, width: int, y: Floats) -> None:
-    start, stop = share(task, tasks, -(-height // LANES))
-    for row in range(start * LANES, stop * LANES, LANES):
-        for column in range(0, width, LANES):
-            left = min(column, width - LANES)  # the last square steps back to be whole
-            square = load(x, spaced(row, height, width, LANES), left, LANES, 1)
-            store(y, spaced(left, width, height, LANES), row, height - row, transposed(square))
+    bands = -(-height // LANES)
+    start, stop = share(task, tasks, len(x) // (height * width) * bands)
+    for band in range(start, stop):
+        matrix, row = band // bands * height * width, band % bands * LANES
+        rows = min(LANES, height - row)
+        transpose_into(x[matrix + row * width :], rows, width, width, y[matrix + row :], height)
 
 
 def transpose(x: Array) -> Array:
-    """The transpose of a matrix, in memory of its own."""
-    height, width = x.shape
+    """x with its last two axes swapped, in memory of its own."""
+    *stack, height, width = x.shape
     if min(height, width) < LANES:
-        return x.T.copy()
-    y, tasks = buffers.empty((width, height)), tasks_for(x.size, height // LANES)
+        return x.swapaxes(-1, -2).copy()
+    y, tasks = buffers.empty((*stack, width, height)), tasks_for(x.size, x.size // width // LANES)
     _transpose(tasks, tasks, x, height, width, y)
     return y

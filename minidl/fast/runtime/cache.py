@@ -32,9 +32,18 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "boundscheck"
 
 _INTERNAL: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
 
-# For what only compiled code calls: pasted into each caller, or compiled once and linked to them.
+# Three decorators for what only compiled code calls. The first pastes a function into each caller's
+# source, so that an argument can set a block's size. The second pastes its machine code, which is
+# much quicker to compile.
 inlined: Callable[[Callable[..., Any]], Any] = numba.njit(inline="always", **_INTERNAL)
-linked: Callable[[Callable[..., Any]], Any] = numba.njit(**_INTERNAL)
+formula: Callable[[Callable[..., Any]], Any] = numba.njit(forceinline=True, **_INTERNAL)
+
+
+def linked(function: Any) -> Any:
+    """The third, for a function with loops: it is compiled once, and its callers call it."""
+    if function.__closure__:  # those that one factory makes must not share a symbol
+        function.__qualname__ += _digest(fingerprint(function))
+    return numba.njit(**_INTERNAL)(function)
 
 
 def compiled(function: Any, arguments: tuple[Any, ...], for_python: bool) -> Any:

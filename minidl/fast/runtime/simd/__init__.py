@@ -5,11 +5,14 @@ Arithmetic on blocks broadcasts as NumPy's does, and is unrolled when the kernel
 """
 
 from minidl.fast.runtime.simd.blocks import (
+    absolute,
     every,
     fma,
     full,
     keep_rolled,
     low_bits_as_exponent,
+    row_maxima,
+    row_sums,
     sliding_fma,
     sqrt,
     transposed,
@@ -28,7 +31,7 @@ from minidl.fast.runtime.simd.memory import (
 from minidl.fast.runtime.simd.sharing import atomic, bind, call
 
 __all__ = [
-    "add_to", "atomic", "bind", "broadcast", "call", "every", "fma", "full", "keep_rolled",
-    "load", "load_or_zeros", "low_bits_as_exponent", "prefetch", "sliding_fma", "spaced", "sqrt",
-    "store", "take", "transposed", "where",
+    "absolute", "add_to", "atomic", "bind", "broadcast", "call", "every", "fma", "full",
+    "keep_rolled", "load", "load_or_zeros", "low_bits_as_exponent", "prefetch", "row_maxima",
+    "row_sums", "sliding_fma", "spaced", "sqrt", "store", "take", "transposed", "where",
 ]  # fmt: skip

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -120,6 +120,37 @@ def where(_: Any, flags: Any, x: Any, y: Any) -> Typed:
 @operation
 def sqrt(_: Any, x: Any) -> Typed:
     return _elementwise(lambda b, v: call_llvm(b, f"llvm.sqrt.v{LANES}f32", FLOATS, v), x)
+
+
+@operation
+def absolute(_: Any, x: Any) -> Typed:
+    return _elementwise(lambda b, v: call_llvm(b, f"llvm.fabs.v{LANES}f32", FLOATS, v), x)
+
+
+def _along_rows(emit: Callable[..., Any], block: Any) -> Typed:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        def folded(row: Any) -> Any:
+            vector = reduce(partial(emit, builder), row)
+            for bit in range(LANES.bit_length() - 1):  # each lane meets a partner, ever further off
+                partners = INTEGERS([lane ^ 1 << bit for lane in range(LANES)])
+                vector = emit(builder, vector, builder.shuffle_vector(vector, vector, partners))
+            return vector
+
+        return pack(builder, [folded(row) for row in unpack(context, builder, block, values[0])])
+
+    return Block(block.shape[0], 1)(block), generate
+
+
+@operation
+def row_sums(_: Any, block: Any) -> Typed:
+    """A column: the sum of each row, repeated across a vector."""
+    return _along_rows(ir.IRBuilder.fadd, block)
+
+
+@operation
+def row_maxima(_: Any, block: Any) -> Typed:
+    """A column: the largest value of each row, repeated across a vector."""
+    return _along_rows(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y), block)
 
 
 @operation
