@@ -13,7 +13,7 @@ import numpy as np
 from minidl.fast.kernels.activations import CLIP, Activation, clip, larger, smooth_in_place
 from minidl.fast.kernels.moving import clear
 from minidl.fast.runtime import buffers
-from minidl.fast.runtime.cache import inlined
+from minidl.fast.runtime.cache import inlined, linked
 from minidl.fast.runtime.cpu import LANES, THREADS, tile_for
 from minidl.fast.runtime.simd import (
     add_to,
@@ -23,6 +23,7 @@ from minidl.fast.runtime.simd import (
     full,
     keep_rolled,
     load,
+    prefetch,
     spaced,
     store,
     take,
@@ -33,6 +34,7 @@ from minidl.layer import Array
 
 GRAIN = 1 << 17  # multiplications that are worth a task
 BAND = 120  # rows that reuse a strip of the right side while it is in cache
+CACHED = 1 << 16  # weights that are likely to be in cache from the last call
 NO_WINNERS = np.empty(0, np.int32)
 
 
@@ -62,6 +64,14 @@ def tile_product(
     return total
 
 
+@linked
+def _fetch(w: Floats, width: int, column: int, span: int, first: int, last: int) -> None:
+    """Ask for some rows of a strip of w, whose scattered lines the processor cannot foresee."""
+    for row in range(first * width, last * width, width):
+        for at in range(column, column + span, 16):
+            prefetch(w, row + at)
+
+
 @cache
 def _convolution_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
     span, windows = vectors * LANES, height // 4
@@ -77,8 +87,11 @@ def _convolution_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
         left, right = share(task % across, across, -(-width // span))
         for band in range(top * height, bottom * height, BAND):
             for column in range(left * span, right * span, span):
-                n = width - column
-                for i in range(band, min(band + BAND, bottom * height), height):
+                n, end = width - column, min(band + BAND, bottom * height)
+                for i in range(band, end, height):
+                    if len(w) > CACHED and band == top * height:
+                        first, last = share((i - band) // height, (end - band) // height, len(taps))
+                        _fetch(w, width, column + span, span, first, last)
                     rows = take(starts, spaced(i, count, 1, height), 0)
                     total = tile_product(
                         x, rows, taps, 0, len(taps), w, width, column, height, vectors
@@ -134,7 +147,7 @@ def _cut(count: int, depth: int, width: int, pooled: bool) -> tuple[Kernel, int,
     tiles, strips = -(-count // height), -(-width // (vectors * LANES))
     tasks = tasks_for(max(count, 4) * depth * width, tiles * strips, GRAIN)
     # With few rows, cutting by columns lets each thread read only its own part of the weights.
-    across = min(strips, tasks) if count < BAND * THREADS else 1
+    across = min(strips, tasks) if count < max(BAND * THREADS, 2 * width) else 1
     down = min(tiles, tasks // across, -(-count // BAND) if across >= THREADS else tasks)
     return _convolution_kernel(height, vectors, pooled), down, across
 
