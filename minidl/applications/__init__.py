@@ -5,6 +5,7 @@ from minidl.applications.efficientnet import EfficientNetB0
 from minidl.applications.mobilenet_v2 import MobileNetV2
 from minidl.applications.resnet50 import ResNet50
 from minidl.applications.vgg16 import VGG16
+from minidl.support.missing import fallback
 
 __all__ = [
     "VGG16",
@@ -18,3 +19,5 @@ __all__ = [
     "resnet50",
     "vgg16",
 ]
+
+__getattr__ = fallback(__name__)

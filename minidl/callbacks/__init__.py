@@ -2,15 +2,23 @@
 
 from minidl.callbacks.base import Callback, History
 from minidl.callbacks.csv_logger import CSVLogger
+from minidl.callbacks.functions import LambdaCallback, TerminateOnNaN
 from minidl.callbacks.monitoring import EarlyStopping, ModelCheckpoint, ReduceLROnPlateau
 from minidl.callbacks.schedule import LearningRateScheduler
+from minidl.callbacks.tensorboard import TensorBoard
+from minidl.support.missing import fallback
 
 __all__ = [
     "CSVLogger",
     "Callback",
     "EarlyStopping",
     "History",
+    "LambdaCallback",
     "LearningRateScheduler",
     "ModelCheckpoint",
     "ReduceLROnPlateau",
+    "TensorBoard",
+    "TerminateOnNaN",
 ]
+
+__getattr__ = fallback(__name__)

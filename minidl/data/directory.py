@@ -49,8 +49,8 @@ def image_dataset_from_directory(
     one_of("subset", subset, *_SUBSETS, "both", None)
     one_of("data_format", data_format, "channels_last", None)
     one_of("format", format, "tf")
-    preprocessing = _preprocessing(
-        color_mode, interpolation.lower(), crop_to_aspect_ratio, pad_to_aspect_ratio
+    preprocessing = reading_options(
+        color_mode, interpolation, crop_to_aspect_ratio, pad_to_aspect_ratio
     )
     label_mode = None if labels is None else label_mode
     found = _listing(directory, labels if label_mode else None, class_names, follow_links)
@@ -102,13 +102,19 @@ def image_dataset_from_directory(
     return datasets if subset == "both" else datasets[0]
 
 
-def _preprocessing(color_mode: str, interpolation: str, crop: bool, pad: bool) -> dict[str, str]:
+def reading_options(color_mode: str, interpolation: str, crop: bool, pad: bool) -> dict[str, str]:
     """The arguments of `read_image` that differ from its defaults."""
     if crop and pad:
         raise ValueError("Set crop_to_aspect_ratio or pad_to_aspect_ratio, not both.")
     aspect = "crop" if crop else "pad" if pad else "stretch"
-    options = {"color_mode": color_mode, "interpolation": interpolation, "aspect": aspect}
+    options = {"color_mode": color_mode, "interpolation": interpolation.lower(), "aspect": aspect}
     return {k: v for k, v in options.items() if v not in ("rgb", "bilinear", "stretch")}
+
+
+def held_for_validation(found: ImageFolder, fraction: float) -> np.ndarray:
+    """Whether `validation_split=fraction`, with no seed, gives each file to validation."""
+    mixed = np.random.RandomState(0).permutation(len(found.paths))
+    return _splits(found, mixed, fraction, "both") == "validation"
 
 
 def _listing(

@@ -1,7 +1,5 @@
 """The layers, under Keras's names."""
 
-from typing import NoReturn
-
 from minidl.layer import Layer
 from minidl.layers.activations import Activation, ReLU, Softmax
 from minidl.layers.augmentation import (
@@ -42,6 +40,7 @@ from minidl.layers.resizing import CenterCrop, Cropping2D, RandomCrop, Resizing,
 from minidl.layers.separable import SeparableConv2D
 from minidl.layers.sequences import GlobalAveragePooling1D
 from minidl.layers.transposed import Conv2DTranspose
+from minidl.support.missing import fallback
 
 AvgPool2D = AveragePooling2D
 Convolution2D = Conv2D
@@ -119,11 +118,4 @@ __all__ = [
     "subtract",
 ]
 
-_INSTEAD = {
-    "experimental": "Rescaling and the Random layers are in minidl.layers itself.",
-}
-
-
-def __getattr__(name: str) -> NoReturn:
-    advice = _INSTEAD.get(name, "For a layer of your own, subclass Layer and write its forward.")
-    raise AttributeError(f"minidl has no layer {name!r}. {advice}")
+__getattr__ = fallback(__name__)

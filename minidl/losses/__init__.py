@@ -19,6 +19,7 @@ from minidl.losses.functions import (
 )
 from minidl.losses.regression import Huber, MeanAbsoluteError
 from minidl.support.arguments import look_up
+from minidl.support.missing import fallback
 
 __all__ = [
     "MAE",
@@ -45,6 +46,8 @@ __all__ = [
 
 MAE = mae = mean_absolute_error
 MSE = mse = mean_squared_error
+
+__getattr__ = fallback(__name__)
 
 
 def get(identifier: Any) -> Loss:

@@ -22,6 +22,7 @@ from minidl.metrics.confusion import (
 from minidl.metrics.errors import MeanAbsoluteError, MeanSquaredError, RootMeanSquaredError
 from minidl.metrics.overlap import MeanIoU
 from minidl.support.arguments import look_up
+from minidl.support.missing import fallback
 
 __all__ = [
     "AUC",
@@ -44,6 +45,8 @@ __all__ = [
     "TruePositives",
     "get",
 ]
+
+__getattr__ = fallback(__name__)
 
 
 def get(identifier: Any) -> Metric:

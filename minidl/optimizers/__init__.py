@@ -4,6 +4,7 @@ from minidl.optimizers.adaptive import Adadelta, Adagrad, Adamax, Nadam
 from minidl.optimizers.base import Optimizer
 from minidl.optimizers.descent import SGD, Adam, AdamW, RMSprop
 from minidl.support.arguments import look_up
+from minidl.support.missing import fallback
 
 __all__ = [
     "SGD",
@@ -17,6 +18,8 @@ __all__ = [
     "RMSprop",
     "get",
 ]
+
+__getattr__ = fallback(__name__)
 
 
 def get(identifier: str | Optimizer) -> Optimizer:

@@ -1,0 +1,46 @@
+import importlib.util
+import subprocess
+import sys
+
+import pytest
+
+import minidl
+
+
+@pytest.mark.parametrize(
+    ("line", "kind", "advice"),
+    [
+        ("minidl.layers.LSTM", AttributeError, "layers for images"),
+        ("from minidl.layers import Dense, Conv1D", ImportError, "no 'Conv1D'.*layers for images"),
+        ("from minidl.models import model_from_json", ImportError, "model.save"),
+        ("from minidl.applications import Xception", ImportError, "MobileNetV2"),
+        ("from minidl.applications.xception import Xception", ModuleNotFoundError, "MobileNetV2"),
+        ("from minidl.layers.experimental.preprocessing import X", ImportError, "layers itself"),
+        ("minidl.layers.experimental", AttributeError, "layers itself"),
+        ("from minidl.keras.layers import Dense", ImportError, "Leave out"),
+        ("import minidl.tf as tf", ImportError, "from minidl import tf"),
+        ("from minidl import mixed_precision", ImportError, "float32"),
+        ("from minidl import tensorflow_datasets", ImportError, "minidl.datasets has"),
+        ("import minidl.keras_hub", ImportError, "pretrained models"),
+        ("from minidl.datasets import imdb", ImportError, "get_file"),
+        ("from minidl import nothing", ImportError, "^minidl has no 'nothing'.$"),
+        ("minidl.optimizers.Adam(lr=0.1)", ValueError, "learning_rate="),
+    ],
+)
+def test_a_name_that_we_lack_gets_advice(line, kind, advice):
+    with pytest.raises(kind, match=advice):
+        exec(line, {"minidl": minidl})
+
+
+def test_asking_whether_a_name_exists_still_works():
+    assert not hasattr(minidl.layers, "LSTM")
+    assert getattr(minidl, "mixed_precision", None) is None
+    assert importlib.util.find_spec("minidl.nothing") is None
+
+
+def test_the_core_runs_without_compat():
+    code = (
+        "import sys, minidl.utils, minidl.applications, minidl.workflow.commands.cli\n"
+        "assert not [name for name in sys.modules if name.startswith('minidl.compat')]"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
