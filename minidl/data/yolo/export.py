@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from minidl.data.folders import image_files, subfolders
+from minidl.data.layouts.listing import image_files, subfolders
 from minidl.data.splits import SPLIT_FOLDERS, SPLITS
 from minidl.data.yolo.labels import Box, read_boxes, read_lines
 from minidl.data.zips import as_folder

@@ -134,6 +134,7 @@ class Audit:
             )
         leaked = [] if splits is None else np.array(self.names)[self.leaked(splits)].tolist()
         return {
+            "layout": self.folder.layout,
             "images": len(self.images),
             "counts": self.counts(splits),
             "findings": [finding._asdict() for finding in self.findings(splits)],
@@ -160,6 +161,7 @@ def check(
     that are unfit to train on, which are otherwise a finding.
     """
     folder = scan_folder(data, strict=strict)
+    note(folder.layout)
     headers, unreadable = for_each_file(
         lambda row: (image_shape(folder.paths[row]), file_digest(folder.paths[row])),
         folder.paths,

@@ -12,7 +12,7 @@ from minidl.support.version import __version__
 from minidl.workflow.commands.exits import clear_errors
 from minidl.workflow.run.settings import MODELS
 
-_DATA = "a folder, or a zip, with a folder for each class; it may have train/val/test folders"
+_DATA = "a folder or zip with a folder for each class, perhaps in splits; or a table of labels"
 _MODEL = "a .keras or .h5 file, or a run folder"
 _RUN = "a folder that minidl train made"
 _GROUP_BY = (

@@ -1,0 +1,1 @@
+"""The ways in which people arrange labelled images. `decision.read_layout` tells them apart."""
