@@ -10,13 +10,18 @@ from dataclasses import replace
 from minidl import layers
 from minidl.fast.kernels import sparse, updates
 from minidl.fast.kernels.activations import CLIP, activation_of
+from minidl.fast.kernels.rectifiers import rectifier_of
 from minidl.fast.matching import Link, maybe, one
 from minidl.fast.steps.augmentation import Augment
 from minidl.fast.steps.base import Compiled, Site
 from minidl.fast.steps.convolution import Convolution, Depthwise, PooledConvolution
 from minidl.fast.steps.elementwise import Activate, Cast, Drop, Gate, Rescale, Residual
+from minidl.fast.steps.group_normalization import NormalizeGroups
 from minidl.fast.steps.normalization import Normalize
+from minidl.fast.steps.other_convolutions import DilatedDepthwise, Grouped, Transposed
 from minidl.fast.steps.pooling import GlobalAverage, Pool
+from minidl.fast.steps.rearranging import Border, Join, Resample
+from minidl.fast.steps.rectifiers import Rectify
 from minidl.fast.steps.squeeze_excite import SqueezeExcite
 from minidl.layer import Array
 from minidl.layers.window import Window
@@ -72,6 +77,22 @@ SQUEEZE = one(layers.GlobalAveragePooling2D, when=lambda site: not site.goes_bac
 ONE_PIXEL = one(layers.Conv2D, when=_is_frozen_on_one_pixel)
 GATE = one(layers.Multiply, when=_is_gated)
 PLAIN_ADD = one(layers.Add, when=lambda site: site.shapes == (site.output_shape,) * 2)
+DILATED = replace(one(layers.Conv2D), dilated=True)
+DILATED_DEPTHWISE = replace(DEPTHWISE, dilated=True)
+TRANSPOSED = replace(one(layers.Conv2DTranspose), dilated=True)
+RECTIFIER = one(
+    layers.Activation,
+    layers.ReLU,
+    layers.LeakyReLU,
+    layers.ELU,
+    when=lambda site: rectifier_of(site.layer),
+)
+RESAMPLING = one(
+    layers.UpSampling2D,
+    layers.Resizing,
+    layers.CenterCrop,
+    when=lambda s: len(s.output_shape) == 4 and all(s.shapes[0][1:]) and not s.layer.fill_value,
+)
 
 RULES: list[tuple[list[Link], type[Compiled]]] = [
     ([maybe(PADDING), SHORT_CONV, maybe(FIXED_NORM), maybe(CLIPPING), HALVING], PooledConvolution),
@@ -89,6 +110,15 @@ RULES: list[tuple[list[Link], type[Compiled]]] = [
     ([one(layers.MaxPooling2D, layers.AveragePooling2D)], Pool),
     ([SQUEEZE, maybe(one(layers.Reshape)), *[ONE_PIXEL, ACTIVATION] * 2, GATE], SqueezeExcite),
     ([one(layers.GlobalAveragePooling2D)], GlobalAverage),
+    ([maybe(PADDING), DILATED, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Convolution),
+    ([DILATED_DEPTHWISE, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], DilatedDepthwise),
+    ([replace(DILATED, grouped=True)], Grouped),
+    ([TRANSPOSED, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Transposed),
+    ([one(layers.GroupNormalization)], NormalizeGroups),
+    ([RECTIFIER], Rectify),
+    ([RESAMPLING], Resample),
+    ([one(layers.Cropping2D, layers.ZeroPadding2D)], Border),
+    ([one(layers.Concatenate)], Join),
 ]
 
 UPDATES: dict[type, Callable[..., Array]] = {

@@ -38,7 +38,7 @@ class Confusion(Metric):
 
     def __init__(self, thresholds: Any = None, name: str | None = None) -> None:
         self.thresholds = None if thresholds is None else np.asarray(thresholds, float).tolist()
-        if thresholds is not None and not all(0 <= one <= 1 for one in np.ravel(self.thresholds)):
+        if thresholds is not None and not all(0 <= one <= 1 for one in np.ravel(thresholds)):
             raise ValueError(f"thresholds must be between 0 and 1; got {thresholds!r}.")
         self._cuts = np.ravel(self._levels()).astype(np.float32)
         super().__init__(name)

@@ -41,6 +41,7 @@ class Activation(NamedTuple):
 IDENTITY = Activation()
 _NAMED = {
     "relu": Activation(CLIP, 0.0),
+    "relu6": Activation(CLIP, 0.0, 6.0),
     "silu": Activation(SWISH),
     "sigmoid": Activation(SIGMOID),
     "tanh": Activation(TANH),
@@ -72,7 +73,7 @@ def exp2(power: Any) -> Any:
 
 
 @formula
-def _one_plus_exp_minus(z: Any) -> Any:
+def one_plus_exp_minus(z: Any) -> Any:
     return 1.0 + exp2(clip(z * -LOG2_E, -126.0, 126.0))
 
 
@@ -95,11 +96,11 @@ def smooth(z: Any, kind: int) -> Any:
         a = where(absolute(z) > 6.0, 6.0, absolute(z))
         return where(z < 0.0, 0.0, z) - a * _normal_tail(a)
     if kind == TANH_GELU:
-        return z / _one_plus_exp_minus(z * fma(z * z, G3, G1))
+        return z / one_plus_exp_minus(z * fma(z * z, G3, G1))
     if kind == SWISH:
-        return z / _one_plus_exp_minus(z)
+        return z / one_plus_exp_minus(z)
     stretch = 2.0 if kind == TANH else 1.0  # tanh z = 2·sigmoid(2z) − 1
-    return stretch / _one_plus_exp_minus(z * stretch) - (stretch - 1.0)
+    return stretch / one_plus_exp_minus(z * stretch) - (stretch - 1.0)
 
 
 @linked
@@ -124,10 +125,10 @@ def times_slope(dy: Any, z: Any, kind: int, low: float, high: float) -> Any:
         return dy * fma(z * _DENSITY_AT_0, bell, where(z < 0.0, tail, 1.0 - tail))
     if kind == TANH_GELU:
         z = clip(z, -6.0, 6.0)
-        s = 1.0 / _one_plus_exp_minus(z * fma(z * z, G3, G1))
+        s = 1.0 / one_plus_exp_minus(z * fma(z * z, G3, G1))
         return dy * s * fma(z * fma(z * z, 3 * G3, G1), 1.0 - s, 1.0)
     stretch = 2.0 if kind == TANH else 1.0
-    s = 1.0 / _one_plus_exp_minus(z * stretch)
+    s = 1.0 / one_plus_exp_minus(z * stretch)
     if kind == SWISH:
         return dy * s * fma(z, 1.0 - s, 1.0)
     return dy * s * (1.0 - s) * (stretch * stretch)

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from minidl.layer import Array, Shape
+from minidl.layers.dilation import DilatedWindow
 from minidl.layers.window import Margins, Window, pad
 
 OVERHANG = 8  # how many pixels a kernel's last tile may reach past the right edge of a grid
@@ -61,6 +62,13 @@ class Sweep:
         offsets = self._offsets(self.padded_shape)
         corners = np.array([offsets[shifted][0, 0, 0] for shifted in self._slices])
         return (corners + np.arange(self.channels)).ravel()
+
+    @cached_property
+    def run(self) -> int:
+        """How many of `taps` at a time lie end to end in memory."""
+        return self.channels * (
+            1 if isinstance(self.window, DilatedWindow) else self.window.size[1]
+        )
 
     def starts(self, batch: int, pool: Window | None = None) -> Array:
         """Where each patch starts in a batch of padded images; with `pool`, window by window."""

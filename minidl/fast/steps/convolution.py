@@ -1,6 +1,7 @@
 """Steps for dense layers and convolutions, with the layers around them fused in."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -33,7 +34,7 @@ class Linear(Compiled):
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
-        self.layer = self.find(Dense, Conv2D, DepthwiseConv2D)
+        self.layer = self.find(Dense, Conv2D, DepthwiseConv2D, layers.Conv2DTranspose)
         self.norm, self.activation_layer = (
             self.find(BatchNormalization),
             self.find(layers.Activation, layers.ReLU),
@@ -42,6 +43,8 @@ class Linear(Compiled):
         shape, border = chain[0].shapes[0], self.find(ZeroPadding2D)
         if type(self.layer) is Dense:
             self.sweep = Sweep(ONE_PIXEL, (None, 1, math.prod(shape[1:-1]), shape[-1]))
+        elif type(self.layer) is layers.Conv2DTranspose:  # its window moves over the output
+            self.sweep = Sweep(self.layer.window, chain[0].output_shape)
         else:
             self.sweep = Sweep(self.layer.window, shape, border.padding if border else NO_MARGINS)
         self.ones, self.zeros = constant(1.0, self.filters), constant(0.0, self.filters)
@@ -93,9 +96,7 @@ class Convolution(Linear):
         sweep, wt = self.sweep, transpose(self.layer.kernel.value.reshape(-1, self.filters))
         if self._reverse is None:
             dx = buffers.empty((len(dz), *sweep.padded_shape[1:]))
-            matmul.input_gradient(
-                dz, wt, starts, sweep.taps, sweep.window.size[1] * sweep.channels, dx
-            )
+            matmul.input_gradient(dz, wt, starts, sweep.taps, sweep.run, dx)
             return crop(dx, sweep.margins)
         (back, taps), dx = self._reverse, buffers.empty((len(dz), *self.chain[0].shapes[0][1:]))
         plain = constant(1.0, sweep.channels), constant(0.0, sweep.channels), IDENTITY
@@ -113,7 +114,9 @@ class Convolution(Linear):
         if not keeps_size or (size != (1, 1) and sweep.channels < LANES):
             return None
         border = tuple((after, before) for before, after in sweep.margins)
-        back = Sweep(Window(size, (1, 1), "valid"), (None, *sweep.positions, self.filters), border)
+        back = Sweep(
+            replace(sweep.window, padding="valid"), (None, *sweep.positions, self.filters), border
+        )
         # The rows of the transposed kernel go filter by filter, and within each, cell by cell.
         return back, back.taps.reshape(-1, self.filters)[::-1].T.ravel()
 
