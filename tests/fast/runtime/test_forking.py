@@ -25,7 +25,7 @@ thread.start()
 while not all(is_inside(thread, function) for function in sys.argv[1:]):
     time.sleep(0.001)
 if os.fork() == 0:
-    signal.alarm(120)
+    signal.alarm(60)
     print(predict(), flush=True)
     os._exit(0)
 os.wait()
