@@ -86,6 +86,6 @@ def matmul(a: Array, b: Array) -> Array:
 def _starts(stack: Shape, steps: Shape) -> Array:
     """Where each matrix starts. `steps` are those of the stack's last axes."""
     starts = np.zeros(stack, np.int64)
-    for index, step in zip(np.indices(stack, sparse=True)[::-1], steps[::-1], strict=False):
-        starts += index * step
+    for axis in range(-len(steps), 0):
+        starts += np.indices(stack, sparse=True)[axis] * steps[axis]
     return starts.ravel()

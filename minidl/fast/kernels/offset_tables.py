@@ -4,10 +4,9 @@ They come from running the layers' own padding and slicing on an image of offset
 shape rules of its own.
 """
 
-from functools import cached_property
-
 import numpy as np
 
+from minidl.fast.runtime.forking import cached_property
 from minidl.layer import Array, Shape
 from minidl.layers.dilation import DilatedWindow
 from minidl.layers.window import Margins, Window, pad

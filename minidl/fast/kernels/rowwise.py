@@ -101,7 +101,8 @@ def layer_norm_backward(
     tasks = max(tasks_for(x.size, rows), rows // 4096)  # a long float32 sum drifts
     dx, totals = buffers.empty(x.shape), np.zeros((tasks, 2, *gamma.shape), np.float32)
     _layer_norm_backward(tasks, tasks, x, gamma, *statistics, dy, dx, totals)
-    return dx, *np.add.reduce(totals)
+    dgamma, dbeta = np.add.reduce(totals)
+    return dx, dgamma, dbeta
 
 
 @formula

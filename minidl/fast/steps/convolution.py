@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from minidl.fast.kernels.moving import crop, pad, transpose
 from minidl.fast.kernels.offset_tables import NO_MARGINS, Sweep
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES
+from minidl.fast.runtime.forking import cached_property
 from minidl.fast.steps.base import Compiled, Site, from_weights, no_gradient
 from minidl.fast.steps.normalization import scale_and_shift
 from minidl.layer import Array, Backward

@@ -25,7 +25,7 @@ thread.start()
 while not all(is_inside(thread, function) for function in sys.argv[1:]):
     time.sleep(0.001)
 if os.fork() == 0:
-    signal.alarm(60)
+    signal.alarm(30)
     print(predict(), flush=True)
     os._exit(0)
 os.wait()
@@ -40,3 +40,4 @@ os.wait()
 def test_a_child_forked_while_another_thread_imports_or_compiles_predicts(tmp_path, inside):
     printed, remarks = start("-c", FORK, *inside, MINIDL_CACHE_DIR=tmp_path).communicate()
     assert printed == "4.0\n", remarks
+    assert "Traceback" not in remarks
