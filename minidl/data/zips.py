@@ -1,6 +1,7 @@
 """Taking a zip wherever a folder is taken, without letting it write outside one scratch folder."""
 
 import atexit
+import os
 import shutil
 import tempfile
 import zipfile
@@ -16,6 +17,7 @@ MAX_RATIO = 100  # photos hardly shrink in a zip
 _SMALL_BYTES = 200 * 10**6  # a zip that unpacks to less than this may have any ratio
 _INDEX_BYTES_PER_ENTRY = 300
 _UTF8_FLAG, _PASSWORD_FLAG = 0x800, 0x1
+_ARCHIVES: dict[Path, Path] = {}  # the zip that each scratch folder came from
 
 
 def as_folder(source: PathLike) -> Path:
@@ -34,6 +36,14 @@ def as_folder(source: PathLike) -> Path:
     return _unpacked(path.resolve(), status.st_size, status.st_mtime_ns)
 
 
+def lasting_path(path: Path) -> Path:
+    """An absolute path that outlives this process. To a zip's member, it leads through the zip."""
+    for folder, archive in _ARCHIVES.items():
+        if path.is_relative_to(folder):
+            return archive / path.relative_to(folder)
+    return Path(os.path.abspath(path))  # noqa: PTH100 - resolving would follow each file's link
+
+
 @cache
 def _unpacked(path: Path, size: int, modified: int) -> Path:
     """`modified` is part of the cache's key, so that a zip that has changed is unpacked again."""
@@ -41,6 +51,7 @@ def _unpacked(path: Path, size: int, modified: int) -> Path:
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     folder = Path(scratch, path.name)  # so that a message about a member names the zip
     folder.mkdir()
+    _ARCHIVES[folder] = path
     try:
         _check_entries(path)
         with zipfile.ZipFile(path) as archive:

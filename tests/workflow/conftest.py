@@ -6,6 +6,7 @@ import pytest
 
 from minidl import workflow
 from minidl.workflow.commands import cli
+from minidl.workflow.recipes import feature_cache
 from tests.workflow.photos import write_classes
 
 
@@ -23,6 +24,14 @@ class Outcome(NamedTuple):
         assert (self.status, self.out) == (1, "")
         message = self.err[self.err.index("Error: ") :]
         return all(word in message for word in words)
+
+
+@pytest.fixture(autouse=True)
+def cache_file(tmp_path_factory, monkeypatch):
+    """Each test starts with no cached features, and leaves the user's alone."""
+    path = tmp_path_factory.mktemp("cache") / "features.sqlite"
+    monkeypatch.setattr(feature_cache, "location", lambda: path)
+    return path
 
 
 @pytest.fixture

@@ -15,7 +15,9 @@ from minidl.data.shortcuts import Measures, Shortcut, find_shortcuts, measure_im
 from minidl.data.splits import SPLITS, shared_sources
 from minidl.support.files import PathLike
 from minidl.support.terminal import note
-from minidl.workflow.recipes.features import Features, base_size, extract_features, pretrained_base
+from minidl.workflow.recipes.backbones import backbone_for
+from minidl.workflow.recipes.features import Extractor, Features
+from minidl.workflow.run.settings import PUBLISHED
 
 IMBALANCE = 3  # the largest class over the smallest, from which it is reported
 
@@ -150,15 +152,17 @@ class Audit:
 def check(
     data: PathLike,
     *,
-    weights: str | None = "imagenet",
+    weights: str | None = PUBLISHED,
     strict: bool = False,
-    needs_base: bool = False,
+    model: str | None = None,
+    size: int | None = None,
 ) -> Audit:
     """Examine class folders, with or without split folders, or a zip of them.
 
     The pretrained `weights` find tilted, sheared and cropped variants. With None, only pixels are
-    compared; so too if the download fails, unless the caller `needs_base`. `strict` refuses classes
-    that are unfit to train on, which are otherwise a finding.
+    compared; so too if the download fails, unless a `model` is to be built on the features, at
+    `size` if one is given. `strict` refuses classes that are unfit to train on, which are
+    otherwise a finding.
     """
     folder = scan_folder(data, strict=strict)
     note(folder.layout)
@@ -168,7 +172,8 @@ def check(
         "Listing images",
     )
     rows = np.array(list(headers), int)
-    size = base_size(np.array([shape for shape, _ in headers.values()] or [(1, 1)]))
+    backbone = backbone_for(str(weights or PUBLISHED), model)
+    size = backbone.side(np.array([shape for shape, _ in headers.values()] or [(1, 1)]), size)
     loaded = read_images([folder.paths[row] for row in rows], size)
     rows, images = rows[loaded.kept], loaded.images
     reasons = {
@@ -195,17 +200,14 @@ def check(
 
     features = None
     try:
-        base = None if weights is None else pretrained_base(size, weights)
+        features = None if weights is None else Extractor(backbone, str(weights), size)(images)
     except OSError as error:
-        if needs_base or weights != "imagenet":
+        if model or weights not in (PUBLISHED, backbone.published):
             raise
-        base = None
         note(error)
-    if base is None:
+    if features is None:
         remark = "Only pixels were compared, so tilted, sheared or cropped copies were not found."
         folder = replace(folder, remarks=[*folder.remarks, remark])
-    else:
-        features = extract_features(base, images)
 
     # A number after Roboflow's suffix marks the crops of one frame, which are no copies.
     named = zip(folder.paths, named_sources(folder.paths, folder.labels.tolist()), strict=True)

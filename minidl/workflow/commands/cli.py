@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from minidl.support.terminal import say
 from minidl.support.version import __version__
 from minidl.workflow.commands.exits import clear_errors
-from minidl.workflow.run.settings import MODELS
+from minidl.workflow.run.settings import AUGMENTS, MODELS
 
 _DATA = "a folder or zip with a folder for each class, perhaps in splits; or a table of labels"
 _MODEL = "a .keras or .h5 file, or a run folder"
@@ -112,7 +112,11 @@ def _add_training(train: argparse.ArgumentParser) -> None:
     add = train.add_argument
     add("data", metavar="DATA", help=_DATA)
     add("--out", metavar="RUN", help="the run folder (default: a new one in runs/)")
-    add("--model", choices=MODELS, help="default: transfer, from a pretrained EfficientNetB0")
+    add(
+        "--model",
+        choices=MODELS,
+        help="default: features, a linear head on DINOv2; transfer is smaller, for phones",
+    )
     add("--group-by", metavar="RULE", help=_GROUP_BY)
     add("--resplit", action="store_true", help="split afresh, although DATA has split folders")
     add("--plan", metavar="FILE", help="a plan.toml: label rules, split sizes, baseline, metrics")
@@ -122,11 +126,22 @@ def _add_training(train: argparse.ArgumentParser) -> None:
         type=int,
         help="of fine-tuning, or of the cnn (default: by the number of images)",
     )
+    add(
+        "--augment",
+        choices=AUGMENTS,
+        help="how much transfer and cnn vary the images (default: light)",
+    )
+    add(
+        "--learning-rate",
+        type=float,
+        metavar="RATE",
+        help="its peak, for transfer and cnn (default: by the batch size)",
+    )
     add("--size", type=int, metavar="PIXELS", help="of the model's input (default: by the images)")
     add(
         "--flip",
         action=argparse.BooleanOptionalAction,
-        help="mirror training images (default: unless that seems to change their class)",
+        help="mirror training images (default: where that is shown to keep their class)",
     )
     add("--resume", action="store_true", help="go on with an interrupted run")
     add(

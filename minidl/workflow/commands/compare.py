@@ -1,12 +1,14 @@
 """`minidl compare`: before and after, and whether the difference is more than luck."""
 
 from collections import Counter
+from dataclasses import asdict
 from typing import Any
 
 from minidl.support.files import PathLike
 from minidl.support.text_tables import text_table
 from minidl.workflow.commands.output import Results
 from minidl.workflow.run.folder import RunFolder, read_csv, read_json
+from minidl.workflow.run.settings import Settings
 
 
 def compare(before: PathLike, after: PathLike) -> dict[str, Any]:
@@ -42,7 +44,7 @@ def compare(before: PathLike, after: PathLike) -> dict[str, Any]:
         if len(shared) < max(len(old), len(new)):
             verdict += " Their validation sets differ, so the scores above are not like for like."
     old_settings, new_settings = (
-        {key: record[key] for key in ("data", "shares")} | record["settings"]
+        {key: record[key] for key in ("data", "shares")} | asdict(Settings(**record["settings"]))
         for record in records.values()
     )
     return {

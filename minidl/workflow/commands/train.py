@@ -8,28 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from minidl.data import read_images, report_unreadable
-from minidl.saving import load_model
+from minidl.data import report_unreadable
 from minidl.support.files import PathLike, writable_folder
-from minidl.support.seeding import set_random_seed
 from minidl.support.terminal import note
 from minidl.support.text_tables import text_table
-from minidl.training.model import Model
+from minidl.support.words import counted
 from minidl.workflow.audit.findings import Audit, check
 from minidl.workflow.commands.output import Results
 from minidl.workflow.evaluation import table_of_classes
-from minidl.workflow.prototype import PrototypeClassifier
-from minidl.workflow.recipes import networks
-from minidl.workflow.recipes.features import for_prototypes, pretrained_base
-from minidl.workflow.recipes.fitting import Task
+from minidl.workflow.recipes.backbones import EFFICIENTNET, backbone_for
+from minidl.workflow.recipes.training import task_of, train_model
 from minidl.workflow.run.checkpoints import Checkpoints
 from minidl.workflow.run.division import Division, divide
 from minidl.workflow.run.folder import RunFolder, read_json, write_json, write_text
 from minidl.workflow.run.plan import Plan, read_plan
 from minidl.workflow.run.results import write_results
-from minidl.workflow.run.settings import Settings, command_line
-
-PROTOTYPE_SIZE, CNN_SIZE = 32, 64  # at most; smaller images keep their size
+from minidl.workflow.run.settings import PUBLISHED, Settings, by_epochs, command_line
 
 
 def train(
@@ -49,12 +43,7 @@ def train(
     data = Path(data).expanduser()
     run = RunFolder(out if out is not None else _default_folder(data, reuse=resume or overwrite))
     state = _earlier_state(run, data, resume, overwrite)
-    settings = Settings(**(state["settings"] if state else {}) | options)
-    if state and (changed := [k for k, v in asdict(settings).items() if v != state["settings"][k]]):
-        raise ValueError(
-            f"{run.path} began with {changed[0]}={state['settings'][changed[0]]!r}, so it cannot "
-            f"go on with {getattr(settings, changed[0])!r}. Leave that option out."
-        )
+    settings = _resumed_settings(run, state, options) if state else _new_settings(options)
     if state and not run.state.exists():
         if Path(state["data"]).resolve() != data.resolve():
             raise ValueError(
@@ -69,19 +58,24 @@ def train(
     writable_folder(run.path)
 
     audit = check(
-        data, weights=settings.weights, strict=True, needs_base=settings.model == "transfer"
+        data,
+        weights=settings.weights,
+        strict=True,
+        model=settings.model if settings.pretrained else None,
+        size=settings.size if settings.pretrained else None,
     )
     intent.check_rules(audit.folder.class_names, plan_file)
     fingerprint = hashlib.sha256(ascii([audit.names, audit.digests]).encode()).hexdigest()
-    if state and state["fingerprint"] != fingerprint:
+    labels = audit.folder.labels.tolist()
+    if state and (state["fingerprint"], state.get("labels", labels)) != (fingerprint, labels):
         raise ValueError(
-            f"The images in {data} are not those that {run.path} began with, so it cannot go on. "
-            "Give the same data, or start again with --overwrite."
+            f"The images or labels in {data} are not those that {run.path} began with, so it "
+            "cannot go on. Give the same data, or start again with --overwrite."
         )
     if not state:
         _earlier_state(run, data, False, overwrite)  # another run may have begun here meanwhile
-        state = {"settings": asdict(settings), "fingerprint": fingerprint}
-        state |= divide(audit, settings, intent, run).as_state()
+        state = {"settings": asdict(settings), "fingerprint": fingerprint, "labels": labels}
+        state |= _division(audit, settings, intent, run).as_state()
         state["baseline"] = _baseline(audit, settings, intent)
         _keep_plan(run, plan_file, data, audit)
         write_json(run.state, state)
@@ -90,6 +84,29 @@ def train(
     except (KeyboardInterrupt, OSError) as error:
         error.add_note(f"To go on: {command_line('train', data, '--out', run.path, '--resume')}")
         raise
+
+
+def _new_settings(options: dict[str, Any]) -> Settings:
+    """The `options`. If they name no model, but only the transfer model can follow them, that."""
+    reason, weights = by_epochs(options), options.get("weights") or PUBLISHED
+    if weights != PUBLISHED and backbone_for(str(weights)) is EFFICIENTNET:
+        reason = "--weights"
+    if "model" in options or not reason:
+        return Settings(**options)
+    settings = Settings(model="transfer", **options)
+    note(f"Training --model transfer, since the default model cannot follow this {reason}.")
+    return settings
+
+
+def _resumed_settings(run: RunFolder, state: dict[str, Any], options: dict[str, Any]) -> Settings:
+    began = Settings(**state["settings"])
+    for name, value in asdict(replace(began, **options)).items():
+        if value != getattr(began, name):
+            raise ValueError(
+                f"{run.path} began with {name}={getattr(began, name)!r}, so it cannot go on with "
+                f"{value!r}. Leave that option out."
+            )
+    return began
 
 
 def _default_folder(data: Path, reuse: bool) -> Path:
@@ -133,11 +150,21 @@ def _earlier_state(run: RunFolder, data: Path, resume: bool, overwrite: bool) ->
     return {}
 
 
+def _division(audit: Audit, settings: Settings, plan: Plan, run: RunFolder) -> Division:
+    """The default model is cross-validated instead, unless the data has a validation split."""
+    division, given = divide(audit, settings, plan, run), audit.folder.splits
+    is_given = division.shares is None and given is not None and "validation" in given
+    if settings.model != "features" or is_given:
+        return division
+    splits = np.where(division.splits == "validation", "train", division.splits)
+    return replace(division, splits=splits)
+
+
 def _baseline(audit: Audit, settings: Settings, plan: Plan) -> str:
     """What the baseline compares, which a resumed run must not choose again."""
     baseline = plan.baseline
     if baseline == "auto":
-        baseline = "features" if settings.model == "transfer" else "pixels"
+        baseline = "features" if settings.pretrained else "pixels"
     if baseline == "features" and audit.features is None:
         raise ValueError('A baseline on "features" needs the pretrained weights. Plan "pixels".')
     return baseline
@@ -163,97 +190,12 @@ def _train(
     ]:
         note(text)
     note(division.summary())
-    rows = division.rows("train"), division.rows("validation")
-    task = Task(folder.labels, folder.class_names, *rows, division.groups, settings.seed)
-
-    on_features = audit.features if state["baseline"] == "features" else None
-    x = (
-        for_prototypes(on_features.subject)
-        if on_features
-        else _images(audit, _size(audit, PROTOTYPE_SIZE))
-    )
-    nearest = PrototypeClassifier(x[task.train], task.labels[task.train])
-    commonest = np.bincount(task.labels[task.train]).argmax()
-    scores = {
-        "majority": task.score(np.full(len(task.validation), commonest)),
-        "prototype": task.score(-nearest.distances(x[task.validation])),
-    }
-    note(f"Prototype baseline, on {state['baseline']}: {scores['prototype'].headline()}.")
-
-    largest = {"cnn": CNN_SIZE, "prototype": PROTOTYPE_SIZE}.get(settings.model)
-    size = settings.size or (_size(audit, largest) if largest else audit.images.shape[1])
-    images, checkpoints = _images(audit, size), Checkpoints(run, state)
-    set_random_seed(settings.seed)
-    if settings.model == "prototype":
-        model = networks.prototype_model(images[task.train], task.labels[task.train])
-    else:
-        model = _fitted(checkpoints, settings, audit, images, task)
-    model = networks.for_use(model)
-    model.class_names = task.class_names
-    scores["model"] = task.score(task.predict(model, images))
-
+    checkpoints = Checkpoints(run, state)
+    trained = train_model(audit, task_of(audit, division, settings), settings, checkpoints)
     note("Writing the report.")
-    metrics = write_results(run, state, data, audit, model, images, scores)
+    metrics = write_results(run, state, data, audit, trained)
     checkpoints.clear()
     return metrics | {"run": str(run.path)}
-
-
-def _size(audit: Audit, largest: int) -> int:
-    return int(np.clip(np.median(audit.shapes.max(axis=1)), 8, largest))
-
-
-def _images(audit: Audit, size: int) -> np.ndarray:
-    """The photos at `size`, read from their files just as `predict` will read them."""
-    if size == audit.images.shape[1]:
-        return audit.images
-    loaded = read_images(audit.folder.paths, size)
-    for path, reason in loaded.unreadable.items():
-        raise OSError(f"{path} changed after it was checked: {reason}.")
-    return loaded.images
-
-
-def _fitted(
-    checkpoints: Checkpoints, settings: Settings, audit: Audit, images: np.ndarray, task: Task
-) -> Model:
-    """Run the epochs that are still to do, and return the model of the epoch that is kept."""
-    state = checkpoints.state
-    if "last" in state:
-        note(f"Resuming after epoch {state['last']}.")
-        model = load_model(checkpoints.file("last"))
-    else:
-        model, head_history = _new_model(settings, audit, images, task)
-        model.class_names = task.class_names
-        checkpoints.begin(model, head_history)
-    schedule = task.schedule(settings.model)
-    if settings.epochs is not None:
-        schedule = replace(schedule, epochs=settings.epochs)
-    if (done := state["last"] - state["head_epochs"]) < schedule.epochs:
-        note("Fine-tuning the top of the base." if state["head_epochs"] else "Training.")
-        task.fit(model, images, schedule, checkpoints, initial_epoch=done)
-    return model if state["kept"] == state["last"] else load_model(checkpoints.file("kept"))
-
-
-def _new_model(
-    settings: Settings, audit: Audit, images: np.ndarray, task: Task
-) -> tuple[Model, dict[str, list[float]]]:
-    size, base, x = images.shape[1], None, images
-    if settings.model == "transfer":
-        base = pretrained_base(size, str(settings.weights))
-        x = (
-            audit.features.subject
-            if audit.features and images is audit.images
-            else base.predict(images)
-        )
-    flip = settings.flip
-    if flip is None:
-        flip = not networks.mirroring_matters(x, images, task, base)
-        if not flip:
-            note("Mirroring seems to change the class, so training images are not mirrored.")
-    if base is None:
-        return networks.cnn_model(size, task, flip), {}
-    model, history = networks.transfer_model(base, x, task, flip)
-    note(f"Head on the frozen features: accuracy {history['val_accuracy'][-1]:.3f}.")
-    return model, history
 
 
 def command(**options: Any) -> Results:
@@ -269,11 +211,11 @@ def command(**options: Any) -> Results:
         ]
         for name, one in (metrics["baselines"] | {f"{metrics['model']} model": scores}).items()
     ]
+    kind = "cross-validated" if metrics.get("cross_validated") else "validation"
+    title = f"on {counted(scores['samples'], f'{kind} image')}"
     lines = [
-        text_table(
-            [f"on {scores['samples']} validation images", "accuracy", "95% interval", "balanced"],
-            rows,
-        ),
+        *metrics.get("caveats", {}).get("validation", ()),
+        text_table([title, "accuracy", "95% interval", "balanced"], rows),
         "",
         table_of_classes(scores),
         "",
@@ -281,4 +223,6 @@ def command(**options: Any) -> Results:
         "",
         f"Model:  {run.model}\nReport: {run.report}",
     ]
+    if doubtful := metrics.get("doubtful_labels"):
+        lines.append(f"Labels: {run.labels}, starting with {counted(doubtful, 'doubtful one')}")
     yield metrics, "\n".join(lines)

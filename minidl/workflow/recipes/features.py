@@ -1,33 +1,141 @@
-"""What the pretrained EfficientNetB0 sees in each image."""
+"""What a pretrained backbone sees in each image, computed once and kept on disk."""
 
-from typing import NamedTuple
+import hashlib
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
-from minidl.applications import EfficientNetB0
+from minidl import layers
+from minidl.layer import Symbol
+from minidl.support.terminal import note
 from minidl.training.model import Model
+from minidl.training.progress import Progress
+from minidl.workflow.recipes.backbones import Backbone
+from minidl.workflow.recipes.feature_cache import FeatureCache
 
-# Means of a middle layer tell one photo from another far better than the last layer's do, which
-# were trained to forget everything but the subject.
-_DESCRIPTOR = "block6a_se_squeeze"
-
-
-class Features(NamedTuple):
-    """Two summaries of each image, from one pass."""
-
-    subject: np.ndarray  # (N, 1280), for classifying
-    descriptors: np.ndarray  # (N, 672), for finding variants of one photo
+CELLS = 4  # each map is averaged over a grid of 2×2
+LAST_MAP = "last_map"  # the name under which heat maps find it in a saved model
+_LAYOUT = 1  # raise it when the features change, so that cached ones are not used
+_BATCH, _SAVED_EVERY = 16, 256
 
 
-def base_size(shapes: np.ndarray) -> int:
-    """The side at which the base sees images of these `shapes`: small ones need fewer pixels."""
-    typical = np.median(shapes.max(axis=1))
-    return int(np.clip(32 * np.ceil(2 * typical / 32), 96, 224))
+@dataclass(frozen=True)
+class Features:
+    """A row of `values` for each image, in three parts: subject, layout and shapes.
+
+    The subject is the backbone's own output. The other two are its last and its middle map, each
+    averaged over the cells of a grid.
+    """
+
+    values: np.ndarray  # float16
+    extractor: "Extractor"
+
+    def __getitem__(self, rows: np.ndarray) -> "Features":
+        return Features(self.values[rows], self.extractor)
+
+    @property
+    def parts(self) -> list[np.ndarray]:
+        subject, last, _ = self.extractor.backbone.channels
+        return np.split(self.values, [subject, subject + CELLS * last], axis=1)
+
+    @property
+    def subject(self) -> np.ndarray:
+        """What each image shows, for comparing one with another."""
+        return self.parts[0].astype(np.float32)
+
+    @property
+    def descriptors(self) -> np.ndarray:
+        """For finding variants of one photo: the middle map's mean, which keeps its particulars."""
+        cells = self.parts[2].reshape(len(self.values), CELLS, -1)
+        return cells.mean(axis=1, dtype=np.float32)
 
 
-def pretrained_base(size: int, weights: str) -> Model:
-    """The base, from images (size, size, 3) in 0-255 to 1280 features."""
-    return EfficientNetB0(False, weights, input_shape=(size, size, 3), pooling="avg")
+@dataclass(frozen=True)
+class Extractor:
+    """A backbone with its `weights`, for images of one `side`. It is loaded when first needed."""
+
+    backbone: Backbone
+    weights: str
+    side: int
+
+    @cached_property
+    def base(self) -> Model:
+        return self.backbone.base(self.side, self.weights)
+
+    @cached_property
+    def parts(self) -> list[Symbol]:
+        """The three parts of the features, as symbols that follow from `base.inputs`."""
+        last, middle = self.backbone.maps(self.base)
+        last = layers.Identity(name=LAST_MAP)(last)
+        return [self.base.output, _cell_means(last), _cell_means(middle)]
+
+    def __call__(self, images: np.ndarray) -> Features:
+        """The features of uint8 `images`. Only those that the cache lacks are computed."""
+        channels = self.backbone.channels
+        values = np.empty((len(images), channels[0] + CELLS * sum(channels[1:])), np.float16)
+        cache, keys = FeatureCache(), self._keys(images)
+        missing = np.ones(len(images), bool)
+        for row, kept in cache.get(keys):
+            if len(kept) == values[row].nbytes:
+                values[row], missing[row] = np.frombuffer(kept, "<f2"), False
+        if missing.any():
+            self._compute(images, np.flatnonzero(missing), values, keys, cache)
+        return Features(values, self)
+
+    def _keys(self, images: np.ndarray) -> list[bytes]:
+        """For each image, a digest of all that its features depend on."""
+        source = self.weights
+        if Path(source).is_file():
+            with Path(source).open("rb") as file:
+                source = hashlib.file_digest(file, "sha256").hexdigest()
+        start = repr((_LAYOUT, self.backbone.name, source, self.side)).encode()
+        return [hashlib.sha256(start + image.tobytes()).digest() for image in images]
+
+    def _compute(
+        self,
+        images: np.ndarray,
+        rows: np.ndarray,
+        values: np.ndarray,
+        keys: list[bytes],
+        cache: FeatureCache,
+    ) -> None:
+        model = Model(self.base.inputs, self.parts)
+        batches = np.split(rows, range(_BATCH, len(rows), _BATCH))
+        unsaved: list[int] = []
+        with Progress("Features", len(batches), verbose=1) as bar:
+            for number, batch in enumerate(batches):
+                started = time.perf_counter()
+                values[batch] = np.hstack(model.predict_on_batch(images[batch]))
+                if not np.isfinite(values[batch]).all():
+                    raise ValueError(f"{self.weights} gives features that are not finite.")
+                if number == 1:  # the first batch also pays for preparing the kernels
+                    seconds = (time.perf_counter() - started) * len(rows) / len(batch)
+                    note(
+                        f"Computing the features of {len(rows)} images at {self.side}×{self.side} "
+                        f"will take about {_duration(seconds)}. They are kept for later runs."
+                    )
+                unsaved += batch.tolist()
+                if len(unsaved) >= _SAVED_EVERY or batch is batches[-1]:
+                    cache.put({keys[row]: values[row].astype("<f2").tobytes() for row in unsaved})
+                    unsaved.clear()
+                bar.advance({})
+
+
+def _cell_means(x: Symbol) -> Symbol:
+    """The mean of each quarter of a map. Quarters of an odd side share the middle line."""
+    side = x.shape[1]
+    if side == 1:
+        return layers.Concatenate()([layers.Flatten()(x)] * CELLS)
+    return layers.Flatten()(layers.AveragePooling2D(side - side // 2, side // 2)(x))
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{round(seconds / 60)} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
 
 
 def for_prototypes(features: np.ndarray) -> np.ndarray:
@@ -39,9 +147,3 @@ def for_prototypes(features: np.ndarray) -> np.ndarray:
     from scipy.fft import dct
 
     return dct(features, norm="ortho")
-
-
-def extract_features(base: Model, images: np.ndarray) -> Features:
-    """Pass uint8 `images` through the base."""
-    both = Model(base.inputs, [base.output, base.get_layer(_DESCRIPTOR).output])
-    return Features(*both.predict(images))

@@ -43,7 +43,11 @@ class OneCycle(Callback):
 
 @dataclass(frozen=True)
 class Task:
-    """Labels, and which rows train and which validate. The same rows serve images and features."""
+    """Labels, and which rows train and which validate. The same rows serve images and features.
+
+    `folds` divides the training rows for cross-validation. If the task is `cross_validated`, they
+    are the validation rows too, and each is answered by what was learnt from the other folds.
+    """
 
     labels: np.ndarray
     class_names: list[str]
@@ -51,6 +55,18 @@ class Task:
     validation: np.ndarray
     groups: np.ndarray  # related images share a number
     seed: int
+    folds: np.ndarray
+
+    @property
+    def cross_validated(self) -> bool:
+        return np.array_equal(self.train, self.validation)
+
+    def rounds(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Pairs of rows to learn from and rows to answer, which together cover validation."""
+        if not self.cross_validated:
+            return [(self.train, self.validation)]
+        held = [self.folds == fold for fold in np.unique(self.folds)]
+        return [(self.train[~one], self.train[one]) for one in held]
 
     @property
     def epoch_rows(self) -> np.ndarray:

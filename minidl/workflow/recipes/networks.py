@@ -1,4 +1,4 @@
-"""The three models that `minidl train` builds."""
+"""The `transfer`, `cnn` and `prototype` models of `minidl train`."""
 
 import math
 
@@ -8,11 +8,10 @@ from minidl import layers, losses, optimizers
 from minidl.layer import Layer, Symbol
 from minidl.training.model import Model, Sequential
 from minidl.workflow.prototype import PrototypeClassifier
-from minidl.workflow.recipes.features import for_prototypes
+from minidl.workflow.recipes.features import Features
 from minidl.workflow.recipes.fitting import Schedule, Task
 
 HEAD = Schedule(epochs=6, peak_rate=3e-3)
-FIRST_TUNED_LAYER = "block6b_expand_conv"
 
 
 def _compiled(model: Model) -> Model:
@@ -22,29 +21,46 @@ def _compiled(model: Model) -> Model:
     return model
 
 
-def _augmentation(flip: bool, *others: Layer) -> list[Layer]:
-    return [layers.RandomFlip("horizontal"), *others] if flip else list(others)
+def augmentation(model: str, strength: str, flip: bool) -> list[Layer]:
+    """The layers that vary the training images. A cnn's images are small, so they vary less."""
+    chain: list[Layer] = [layers.RandomFlip("horizontal")] if flip else []
+    match model, strength:
+        case "transfer", "light":
+            zoom = layers.RandomZoom((-0.38, 0.02), (-0.38, 0.02))
+            chain += [zoom, layers.RandomRotation(0.05), layers.RandomContrast(0.2)]
+        case "cnn", "light":
+            chain += [layers.RandomZoom(0.1), layers.RandomTranslation(0.06, 0.06)]
+        case _, "strong":
+            closest = -0.5 if model == "transfer" else -0.25
+            chain += [
+                layers.RandomZoom((closest, 0.15), (closest, 0.15)),
+                layers.RandomRotation(0.08),
+                layers.RandomTranslation(0.1, 0.1),
+                layers.RandomContrast(0.3),
+                layers.RandomBrightness(0.15),
+            ]
+    return chain
 
 
 def transfer_model(
-    base: Model, features: np.ndarray, task: Task, flip: bool
+    features: Features, task: Task, varying: list[Layer]
 ) -> tuple[Model, dict[str, list[float]]]:
-    """Train a head on the cached `features`, and put it on `base`, ready for fine-tuning.
+    """Train a head on the cached `features`, and put it on their base, ready for fine-tuning.
 
     Returns the model and the head's history. A head that is already good sends small, useful
     gradients into the base, where a random one would wreck what the base knows.
     """
-    classes = len(task.class_names)
+    classes, subject, extractor = len(task.class_names), features.subject, features.extractor
+    base = extractor.backbone.base(extractor.side, extractor.weights)  # anew, with the run's seed
     head = [layers.Dropout(0.3), layers.Dense(classes, "softmax", kernel_initializer="zeros")]
-    alone = _compiled(Sequential([layers.Input(features.shape[1:]), *head]))
-    history = task.fit(alone, features, HEAD, verbose=0)
+    alone = _compiled(Sequential([layers.Input(subject.shape[1:]), *head]))
+    history = task.fit(alone, subject, HEAD, verbose=0)
 
-    first = base.layers.index(base.get_layer(FIRST_TUNED_LAYER))
+    first = base.layers.index(base.get_layer(extractor.backbone.tuned_from))
     for index, layer in enumerate(base.layers):
         layer.trainable = index >= first and not isinstance(layer, layers.BatchNormalization)
     x = inputs = layers.Input(base.inputs[0].shape[1:])
-    zoom = layers.RandomZoom((-0.38, 0.02), (-0.38, 0.02))
-    for layer in _augmentation(flip, zoom, layers.RandomRotation(0.05), layers.RandomContrast(0.2)):
+    for layer in varying:
         x = layer(x)
     x = base(x, training=False)
     for layer in head:
@@ -52,13 +68,13 @@ def transfer_model(
     return _compiled(Model(inputs, x, name="transfer")), history
 
 
-def cnn_model(size: int, task: Task, flip: bool) -> Model:
+def cnn_model(size: int, task: Task, varying: list[Layer]) -> Model:
     """Blocks of convolution, batch norm, ReLU and pooling, until the maps are under 8 wide."""
     # Batch norm's averages must catch up within an epoch, however few steps that is.
     momentum = min(0.9, math.exp(-5 * task.batch_size / len(task.epoch_rows)))
     chain: list[Layer | Symbol] = [
         layers.Input((size, size, 3)),
-        *_augmentation(flip, layers.RandomZoom(0.1), layers.RandomTranslation(0.06, 0.06)),
+        *varying,
         layers.Rescaling(1 / 255),
     ]
     for block in range(max(2, int(math.log2(size)) - 2)):
@@ -114,25 +130,3 @@ def for_use(model: Model) -> Model:
     plain = Model(inputs, x, name=model.name)
     plain.compile("adam", "sparse_categorical_crossentropy", ["accuracy"])
     return plain
-
-
-def mirroring_matters(x: np.ndarray, images: np.ndarray, task: Task, base: Model | None) -> bool:
-    """Whether mirroring changes the class, as with digits, arrows and left and right hands.
-
-    `x` is the `images`, or what `base` makes of them. Prototypes answer some training images that
-    they have not seen, as they are and mirrored. Mirroring matters if it spoils more answers than
-    it mends, by more than chance would.
-    """
-    labels, rng = task.labels, np.random.default_rng(task.seed)
-    spare = np.delete(task.train, np.unique(labels[task.train], return_index=True)[1])
-    probe = rng.permutation(spare)[: min(96, len(spare) // 2)]
-    if not len(probe):
-        return False
-    mirrored = images[probe][:, :, ::-1]
-    if base is not None:
-        x, mirrored = for_prototypes(x), for_prototypes(base.predict(mirrored))
-    others = np.setdiff1d(task.train, probe)
-    nearest = PrototypeClassifier(x[others], labels[others])
-    before, after = (nearest.predict(rows) == labels[probe] for rows in (x[probe], mirrored))
-    spoiled, mended = (before & ~after).sum(), (after & ~before).sum()
-    return bool(spoiled - mended > 2 * np.sqrt(spoiled + mended))

@@ -1,10 +1,24 @@
-"""Grad-CAM: which part of an image spoke for the model's answer."""
+"""Heat maps: which part of an image spoke for the model's answer."""
 
 import numpy as np
 
 from minidl import layers
 from minidl.layer import Layer
 from minidl.training.model import Model
+from minidl.workflow.recipes.classifier import class_activations, with_familiarity
+
+_COLOURS = np.array([(0, 0, 5), (85, 15, 110), (190, 55, 85), (250, 140, 10), (250, 255, 165)])
+
+
+def heat_maps(model: Model, images: np.ndarray, classes: np.ndarray) -> np.ndarray | None:
+    """For any model of `minidl train`, where each image speaks for its class.
+
+    Returns (N, rows, columns) from 0 to 1, or None if the model has no feature map.
+    """
+    if with_familiarity(model):
+        return _scaled(class_activations(model, images, classes))
+    layer = last_feature_map(model)
+    return grad_cam(model, images, classes, layer) if layer else None
 
 
 def last_feature_map(model: Model) -> Layer | None:
@@ -31,16 +45,20 @@ def grad_cam(model: Model, images: np.ndarray, classes: np.ndarray, layer: Layer
         for one, trainable in flags:  # outer layers come first, and inner ones then correct them
             one.trainable = trainable
     weights = -found.at[0].mean(axis=(1, 2), keepdims=True, dtype=float)  # the loss is −log p
-    heat = np.maximum((weights * found.outputs[0]).sum(axis=3), 0)
+    return _scaled((weights * found.outputs[0]).sum(axis=3))
+
+
+def _scaled(evidence: np.ndarray) -> np.ndarray:
+    heat = np.maximum(evidence, 0, dtype=float)
     return heat / np.maximum(heat.max(axis=(1, 2), keepdims=True), 1e-300)
 
 
 def with_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
     """A grey copy of the uint8 `image`, coloured from dark (cold) to yellow (hot) by its map."""
-    from matplotlib import colormaps
     from PIL import Image
 
     size = image.shape[1::-1]
     smooth = Image.fromarray(heat.astype(np.float32)).resize(size, Image.Resampling.BICUBIC)
-    colours = 255 * colormaps["inferno"](np.asarray(smooth).clip(0, 1))[..., :3]
+    stops = np.linspace(0, 1, len(_COLOURS))
+    colours = np.dstack([np.interp(np.asarray(smooth), stops, one) for one in _COLOURS.T])
     return (0.55 * colours + 0.45 * image.mean(axis=2, keepdims=True)).astype(np.uint8)

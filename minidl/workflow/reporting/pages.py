@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from minidl.support.files import PathLike
+from minidl.support.words import counted
 from minidl.workflow.run.folder import RunFolder, read_json, write_text
 from minidl.workflow.run.plan import METRICS, Plan, read_plan
 
@@ -40,6 +41,17 @@ def uses_of_test(evaluations: list[dict[str, Any]]) -> int:
     return sum(evaluation["test_images"] > 0 for evaluation in evaluations)
 
 
+def _mistakes(confusion: list[list[int]]) -> list[tuple[int, int, int]]:
+    """The true class, the answer and the count of the commonest mistakes."""
+    cells = (
+        (true, answer, count)
+        for true, row in enumerate(confusion)
+        for answer, count in enumerate(row)
+        if count and true != answer
+    )
+    return sorted(cells, key=lambda cell: -cell[2])[:20]
+
+
 def data_url(content: bytes, kind: str) -> str:
     """An image file's bytes in the form that a page can hold."""
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
@@ -57,4 +69,5 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters["percent"] = "{:.1%}".format
+    environment.filters |= {"counted": counted, "mistakes": _mistakes}
     return environment.get_template(template).render(values)

@@ -13,7 +13,7 @@ from minidl.callbacks.csv_logger import csv_cell
 from minidl.support.files import PathLike, replacing
 from minidl.workflow.evaluation import Evaluation
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class RunFolder:
@@ -26,6 +26,7 @@ class RunFolder:
         self.metrics = self.path / "metrics.json"
         self.predictions = self.path / "predictions.csv"
         self.split = self.path / "split.csv"
+        self.labels = self.path / "labels.csv"
         self.evidence = self.path / "evidence.json"
         self.report = self.path / "report.html"
         self.plan = self.path / "plan.toml"
@@ -38,7 +39,7 @@ class RunFolder:
         """The files that training writes when it ends."""
         return [
             *(self.record, self.model, self.metrics, self.predictions),
-            *(self.split, self.evidence, self.report),
+            *(self.split, self.labels, self.evidence, self.report),
         ]
 
     def finished(self) -> dict[str, Any]:
@@ -62,8 +63,12 @@ class RunFolder:
 
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
     """Replace a file whole. A name that is not Unicode is spelled with escapes."""
+    write_bytes(path, text.encode(encoding, "backslashreplace"))
+
+
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as partial:
-        partial.write_bytes(text.encode(encoding, "backslashreplace"))
+        partial.write_bytes(content)
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -90,6 +95,10 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A CSV file in which no name becomes a formula. `read_csv` gives the names back."""
+    write_bytes(path, csv_bytes(header, rows))
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(
         [f"'{cell}" if str(cell).startswith("'") else csv_cell(str(cell)) for cell in row]
@@ -97,8 +106,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     )
     # Excel reads accents correctly only after a byte-order mark, which other programs trip over.
     encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"
-    with replacing(path) as partial:
-        partial.write_bytes(text.getvalue().encode(encoding, "surrogateescape"))
+    return text.getvalue().encode(encoding, "surrogateescape")
 
 
 def read_csv(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:

@@ -57,7 +57,7 @@ class Plan:
 name = {_quoted(self.name)}
 
 # What the prototype baseline compares: "pixels", the pretrained base's "features", or "auto",
-# which is features for the transfer model and pixels for the others.
+# which is features for the pretrained models and pixels for the others.
 baseline = {_quoted(self.baseline)}
 
 # The scores that the report compares, from: {", ".join(METRICS)}.
@@ -67,6 +67,7 @@ metrics = {_quoted(self.metrics)}
 risks = {_quoted(self.risks)}
 
 # The share of the images in each split. Data that comes in split folders keeps its own.
+# The default model is cross-validated on train and validation together.
 [split]
 {shares}
 

@@ -54,7 +54,7 @@ def test_data_that_moved_or_changed_is_noticed(minidl, photos, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("run.json", b'{"format_version": 2}', "format version 2"),
+        ("run.json", b'{"format_version": 3}', "format version 3"),
         ("run.json", b'{"form', "damaged"),
         ("split.csv", b"path;label\r\na;b", "split.csv"),
         ("model.keras", b"PK\x03\x04", "model.keras was changed"),

@@ -11,8 +11,6 @@ from PIL import Image
 from minidl import workflow
 from minidl.applications import EfficientNetB0
 from minidl.saving import load_model
-from minidl.workflow.recipes.fitting import Task
-from minidl.workflow.recipes.networks import mirroring_matters
 from minidl.workflow.run.folder import RunFolder, read_csv
 from tests.workflow.photos import contents, write_classes
 
@@ -26,12 +24,12 @@ def splits_of(run):
 def test_a_run_holds_its_model_scores_and_split(finished, photos):
     assert {path.name for path in finished.iterdir()} == {
         *("model.keras", "metrics.json", "predictions.csv", "split.csv"),
-        *("plan.toml", "report.html", "run.json", "evidence.json"),
+        *("plan.toml", "report.html", "run.json", "evidence.json", "labels.csv"),
     }
     metrics = json.loads((finished / "metrics.json").read_bytes())
     assert metrics["validation"]["accuracy"] == 1
     assert metrics["baselines"]["majority"]["accuracy"] == pytest.approx(1 / 3)
-    assert (metrics["format_version"], metrics["test_evaluations"]) == (1, 0)
+    assert (metrics["format_version"], metrics["test_evaluations"]) == (2, 0)
     assert "test" not in metrics
     splits = splits_of(finished)
     assert [list(splits.values()).count(s) for s in ("train", "validation", "test")] == [42, 9, 9]
@@ -56,7 +54,7 @@ def test_the_reproducing_command_gives_the_same_weights(minidl, finished):
 
 def test_transfer_tunes_only_the_top_and_finds_a_rare_class(minidl, tmp_path):
     data = write_classes(tmp_path / "data", {"common": 48, "rare": 8}, side=48)
-    metrics = minidl("train", data, "--json").json
+    metrics = minidl("train", data, "--model", "transfer", "--flip", "--json").json
     assert metrics["run"].replace("\\", "/") == "runs/data"
     fresh = write_classes(tmp_path / "fresh", {"common": 20, "rare": 20}, seed=1, side=48)
     assert workflow.evaluate("runs/data", data=fresh)["accuracy"] >= 0.95
@@ -92,8 +90,7 @@ def test_a_leak_in_given_splits_is_reported_until_they_are_split_afresh(minidl, 
     shutil.copy(data / "train/a/0.png", data / "val/a/copy.png")
     (data / "train/b/0.png").rename(data / "train/b/match3_001.png")
     (data / "val/b/0.png").rename(data / "val/b/match3_002.png")
-    cause = minidl("train", data, *QUICK, "--json").json["diagnosis"][0]["cause"]
-    assert "1 validation image(s) have a copy in training" in cause
+    assert "have a copy in another split" in minidl("train", data, *QUICK).err
     assert "source videos" in (tmp_path / "runs/data/report.html").read_text(encoding="utf-8")
     splits = splits_of(minidl("train", data, *QUICK, "--resplit", "--json").json["run"])
     assert splits["train/a/0.png"] == splits["val/a/copy.png"]
@@ -180,17 +177,6 @@ def test_bad_options_are_refused_before_any_work(minidl, tmp_path, words, expect
     (tmp_path / "file").touch()
     (tmp_path / "data").mkdir()
     assert minidl("train", "data", *words).refuses(expected)
-
-
-def test_mirroring_is_dropped_only_where_it_changes_the_class():
-    rng, labels = np.random.default_rng(0), np.arange(60) % 2
-    task = Task(labels, ["a", "b"], np.arange(60), np.arange(0), np.arange(60), seed=0)
-    left_or_right, up_or_down = (rng.integers(100, size=(60, 8, 8, 3)) for _ in range(2))
-    left_or_right[labels == 0, :, :4] += 100
-    left_or_right[labels == 1, :, 4:] += 100
-    up_or_down[labels == 0, :4] += 100
-    assert mirroring_matters(left_or_right, left_or_right, task, None)
-    assert not mirroring_matters(up_or_down, up_or_down, task, None)
 
 
 def test_a_photo_is_upright_in_prediction_as_in_training(finished, photos, tmp_path):

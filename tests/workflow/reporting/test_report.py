@@ -77,7 +77,7 @@ def test_any_name_comes_back_from_a_csv(tmp_path):
     assert [row["name"] for row in read_csv(tmp_path / "names.csv", ["name"])] == names
 
 
-def test_planted_wrong_labels_are_doubted(tmp_path):
+def test_planted_wrong_labels_are_doubted_whatever_the_model(tmp_path):
     strong = [(70, -35, 0), (-70, 35, 0)]
     data = write_classes(tmp_path / "data/train", {"a": 40, "b": 40}, side=48, tints=strong)
     write_classes(tmp_path / "data/val", {"a": 4, "b": 4}, seed=1, side=48, tints=strong)
