@@ -38,12 +38,12 @@ def load_img(
     path: PathLike,
     color_mode: str = "rgb",
     target_size: Size | None = None,
-    interpolation: str = "bilinear",
+    interpolation: str = "nearest",
     keep_aspect_ratio: bool = False,
 ) -> "Image":
-    """A Pillow image with the pixels that a dataset would hold.
+    """A Pillow image. As in Keras it is resized by "nearest", which keeps a mask's class numbers.
 
-    Keras resizes with "nearest" here and "bilinear" in training; we use "bilinear" for both.
+    Datasets resize by "bilinear", and `minidl.data.read_image` gives exactly their pixels.
     """
     if isinstance(target_size, tuple | list) and len(target_size) == 3:  # a model's input shape
         target_size = target_size[:2]

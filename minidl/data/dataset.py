@@ -36,6 +36,8 @@ class Dataset:
     sample_maps: tuple[Callable[..., Any], ...] = ()
     batch_maps: tuple[Callable[..., Any], ...] = ()
     drop_remainder: bool = False
+    sizes: np.ndarray | None = None  # of each batch, where repeating left short ones in between
+    endless: str | None = None  # "samples" or "batches": what `repeat()` gives again and again
 
     @classmethod
     def from_tensor_slices(cls, tensors: Any) -> "Dataset":
@@ -54,7 +56,7 @@ class Dataset:
         return None if self.paths is None else [self.paths[row] for row in self._iterated_rows()]
 
     def _iterated_rows(self) -> np.ndarray:
-        return self.rows[: self._samples_in(len(self))]
+        return self.rows[: self._edges()[-1]]
 
     def identical_files(self, other: "Dataset") -> list[tuple[str, str]]:
         """Pairs of a file here and another file in `other` that were read as the same pixels."""
@@ -68,6 +70,9 @@ class Dataset:
         return [(self.paths[row], other.paths[twin]) for row, twin in twins if twin is not None]
 
     def __len__(self) -> int:
+        """The number of elements, in one pass if the dataset is endless."""
+        if self.sizes is not None:
+            return len(self.sizes)
         whole, spare = divmod(len(self.rows), self.batch_size or 1)
         return whole + bool(spare and not self.drop_remainder)
 
@@ -79,12 +84,19 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Any]:
         """Yield (x, y), or x without labels. Images are float32 in 0-255, as in Keras."""
-        for arrays in self._elements(None, as_float=True):
+        for arrays in self._passes():
             yield _unpacked(tuple(array.view(Tensor) for array in arrays))
 
     def as_numpy_iterator(self) -> Iterator[Any]:
         """Iterate, yielding plain arrays."""
-        return _NumpyIterator(_unpacked, self._elements(None, as_float=True))
+        return _NumpyIterator(_unpacked, self._passes())
+
+    def _passes(self) -> Iterator[Arrays]:
+        rest = self
+        while rest.endless and len(rest):
+            yield from rest.take(len(rest))._elements(None, as_float=True)
+            rest = rest.skip(len(rest))
+        yield from rest._elements(None, as_float=True)
 
     def batches(self, epoch: int | None = None) -> Iterator[Any]:
         """The batches of a training epoch, or of the fixed order. Unmapped images stay uint8."""
@@ -96,9 +108,8 @@ class Dataset:
         rows = self.rows
         if epoch is not None and self.seed is not None:
             rows = np.random.default_rng([self.seed, 1, epoch]).permutation(rows)
-        step = self.batch_size or 1
-        for index in range(len(self)):
-            chosen = rows[index * step : (index + 1) * step]
+        for index, (start, end) in enumerate(itertools.pairwise(self._edges())):
+            chosen = rows[start:end]
             if epoch is None:
                 arrays = self._batch(chosen, as_float)
             else:
@@ -158,14 +169,34 @@ class Dataset:
 
     def take(self, count: int) -> "Dataset":
         """The first `count` elements (-1: all). They are the same samples in every epoch."""
-        return replace(self, rows=self.rows[: self._samples_in(count)])
+        if count < 0:
+            return self
+        if self.endless == "samples" and len(self.rows):
+            rows = np.resize(self.rows, int(count) * (self.batch_size or 1))
+            return replace(self, rows=rows, endless=None)
+        if self.endless:
+            return replace(self, endless=None).repeat(count // (len(self) or 1) + 1).take(count)
+        return self._between(0, min(int(count), len(self)))
 
     def skip(self, count: int) -> "Dataset":
         """The samples that `take(count)` leaves, so that the two never overlap."""
-        return replace(self, rows=self.rows[self._samples_in(count) :])
+        if count < 0 or not (self.endless and len(self)):
+            start = len(self) if count < 0 else min(int(count), len(self))
+            return replace(self._between(start, len(self)), endless=None)
+        if self.endless == "samples":
+            return replace(self, rows=np.roll(self.rows, -int(count) * (self.batch_size or 1)))
+        start, twice = int(count) % len(self), replace(self, endless=None).repeat(2)
+        return replace(twice._between(start, start + len(self)), endless="batches")
 
-    def _samples_in(self, count: int) -> int:
-        return len(self.rows) if count < 0 else int(count) * (self.batch_size or 1)
+    def _edges(self) -> np.ndarray:
+        """Where in `rows` each element starts, and where the last one ends."""
+        if self.sizes is not None:
+            return np.cumsum([0, *self.sizes])
+        return np.minimum(np.arange(len(self) + 1) * (self.batch_size or 1), len(self.rows))
+
+    def _between(self, start: int, stop: int) -> "Dataset":
+        edges, sizes = self._edges(), None if self.sizes is None else self.sizes[start:stop]
+        return replace(self, rows=self.rows[edges[start] : edges[stop]], sizes=sizes)
 
     def shuffle(
         self, buffer_size: int = -1, seed: int | None = None, reshuffle_each_iteration: bool = True
@@ -188,13 +219,24 @@ class Dataset:
         """Yield single samples. A function that was mapped over batches now sees batches of one."""
         maps = itertools.chain(self.sample_maps, map(_on_one_sample, self.batch_maps))
         rows = self._iterated_rows()
-        return replace(self, rows=rows, batch_size=None, sample_maps=tuple(maps), batch_maps=())
+        return replace(
+            self,
+            rows=rows,
+            batch_size=None,
+            sample_maps=tuple(maps),
+            batch_maps=(),
+            sizes=None,
+            endless=self.endless and "samples",
+        )
 
     def repeat(self, count: int | None = None) -> "Dataset":
-        """The samples `count` times. With no count, itself: `fit` starts a new pass by itself."""
-        if count is None or count == -1:
+        """The elements `count` times, or without end. An epoch of `fit` is then still one pass."""
+        if self.endless and count != 0:
             return self
-        return replace(self, rows=np.tile(self._iterated_rows(), count))
+        if count is None or count == -1:
+            return replace(self, endless="batches" if self.batch_size else "samples")
+        sizes = np.tile(np.diff(self._edges()), count) if self.batch_size else None
+        return replace(self, rows=np.tile(self._iterated_rows(), count), sizes=sizes, endless=None)
 
     def cache(self) -> "Dataset":
         """The dataset itself: its images were decoded once, when it was made."""
@@ -205,8 +247,8 @@ class Dataset:
         return self
 
     def cardinality(self) -> Tensor:
-        """`len(dataset)`."""
-        return np.array(len(self)).view(Tensor)
+        """`len(dataset)`, or -1 if it is endless."""
+        return np.array(-1 if self.endless else len(self)).view(Tensor)
 
 
 class _NumpyIterator(map):

@@ -45,7 +45,8 @@ def export(model: Any, path: PathLike, format: str | None = None) -> None:
         if folder:  # file by file, so that whatever else is kept in the folder stays
             shutil.copytree(made, target, copy_function=os.replace, dirs_exist_ok=True)
         else:
-            made.replace(target)
+            with replacing(target) as partial:
+                made.replace(partial)
     with replacing(beside) as partial:
         partial.write_text(
             json.dumps(interface.spelled_out(model), indent=2) + "\n", encoding="utf-8"

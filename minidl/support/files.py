@@ -22,6 +22,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
     partial = stand_in(target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists():  # a private file must not be readable by others meanwhile
+            partial.touch(target.stat().st_mode | 0o600)
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())

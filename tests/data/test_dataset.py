@@ -1,7 +1,10 @@
+import itertools
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import minidl
 from minidl.data import AUTOTUNE, Dataset, read_image, synthetic
@@ -210,3 +213,20 @@ def test_drop_remainder_leaves_no_sample_out_for_good():
     epochs = [np.concatenate(list(dataset.batches(epoch))) for epoch in range(8)]
     assert {len(rows) for rows in epochs} == {4} and set(np.ravel(epochs)) == set(range(6))
     assert (len(dataset), len(dataset.unbatch()), len(dataset.repeat(3))) == (1, 4, 3)
+
+
+@given(st.integers(1, 9), st.integers(1, 4), st.integers(0, 12), st.integers(0, 25), st.data())
+def test_repeating_gives_the_elements_that_tensorflow_does(samples, size, skipped, taken, data):
+    times = data.draw(st.sampled_from([None, 1, 3]))
+    dataset, stream = Dataset.from_tensor_slices(np.arange(samples)), list(range(samples))
+
+    def batched(items):
+        return [items[start : start + size] for start in range(0, len(items), size)]
+
+    if data.draw(st.booleans()):
+        dataset, stream = dataset.batch(size).repeat(times), batched(stream) * (times or 200)
+    else:
+        dataset, stream = dataset.repeat(times).batch(size), batched(stream * (times or 200))
+    part, wanted = dataset.skip(skipped).take(taken), stream[skipped : skipped + taken]
+    assert [batch.tolist() for batch in part] == wanted and len(part) == len(wanted)
+    assert [batch.tolist() for batch in itertools.islice(dataset, 30)] == stream[:30]

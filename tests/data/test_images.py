@@ -146,7 +146,7 @@ def test_large_sets_live_on_disk_and_leave_no_file(tmp_path, monkeypatch):
 
 def test_tutorial_helpers_share_the_reader(tmp_path):
     smooth(50, 70).save(path := tmp_path / "a.jpg")
-    array = utils.img_to_array(utils.load_img(path, target_size=(9, 11)))
+    array = utils.img_to_array(utils.load_img(path, target_size=(9, 11), interpolation="bilinear"))
     assert array.dtype == np.float32 and np.array_equal(array, read_image(path, (9, 11)))
     assert utils.img_to_array(utils.load_img(path, "grayscale")).shape == (50, 70, 1)
     assert utils.to_categorical([[2], [0]]).tolist() == [[0, 0, 1], [1, 0, 0]]
@@ -163,3 +163,10 @@ def test_real_odd_images(public_data):
     deep = read_image(folder / "pngsuite/basn0g16.png")
     assert len(np.unique(deep)) > 100 and np.mean(deep == 255) < 0.05
     assert (read_image(folder / "pngsuite/tbrn2c08.png")[0, 0] == 255).all()
+
+
+def test_load_img_keeps_the_class_numbers_of_a_mask(tmp_path):
+    mask = Image.fromarray(np.random.default_rng(0).choice(np.uint8([0, 3, 9]), (50, 70)))
+    mask.save(path := tmp_path / "mask.png")
+    small = utils.load_img(path, "grayscale", target_size=(16, 24))
+    assert np.array_equal(small, mask.resize((24, 16), Image.Resampling.NEAREST))

@@ -3,10 +3,12 @@
 import argparse
 import importlib
 import json
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
+from minidl.support.cores import cores
 from minidl.support.terminal import say
 from minidl.support.version import __version__
 from minidl.workflow.commands.exits import clear_errors
@@ -25,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Results go to stdout, and everything else to stderr."""
     options = vars(_parser().parse_args(arguments))
     name, as_json, stdout = options.pop("command"), options.pop("json", False), sys.stdout
+    os.environ.setdefault("OMP_NUM_THREADS", str(cores()))  # NumPy's own threads know no quota
     with clear_errors():
         command = importlib.import_module(f"minidl.workflow.commands.{name}").command
         with redirect_stdout(sys.stderr):

@@ -2,14 +2,13 @@
 
 import hashlib
 from dataclasses import asdict, replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from minidl.data import report_unreadable
-from minidl.support.files import PathLike, writable_folder
+from minidl.support.files import PathLike
 from minidl.support.terminal import note
 from minidl.support.text_tables import text_table
 from minidl.support.words import counted
@@ -19,6 +18,7 @@ from minidl.workflow.evaluation import table_of_classes
 from minidl.workflow.recipes.backbones import EFFICIENTNET, backbone_for
 from minidl.workflow.recipes.training import task_of, train_model
 from minidl.workflow.run.checkpoints import Checkpoints
+from minidl.workflow.run.claim import claimed
 from minidl.workflow.run.division import Division, divide
 from minidl.workflow.run.folder import RunFolder, read_json, write_json, write_text
 from minidl.workflow.run.plan import Plan, read_plan
@@ -41,8 +41,20 @@ def train(
     `out`, if there is one. A resumed run keeps the options that it began with.
     """
     data = Path(data).expanduser()
-    run = RunFolder(out if out is not None else _default_folder(data, reuse=resume or overwrite))
-    state = _earlier_state(run, data, resume, overwrite)
+    with claimed(data, out, reuse=resume or overwrite) as run:
+        return _start(run, data, plan, resume, overwrite, options)
+
+
+def _start(
+    run: RunFolder,
+    data: Path,
+    plan: PathLike | None,
+    resume: bool,
+    overwrite: bool,
+    options: dict[str, Any],
+) -> dict[str, Any]:
+    """Begin a run or find where it stopped, check the data, and train."""
+    state = _earlier_state(run, resume, overwrite)
     settings = _resumed_settings(run, state, options) if state else _new_settings(options)
     if state and not run.state.exists():
         if Path(state["data"]).resolve() != data.resolve():
@@ -55,7 +67,6 @@ def train(
     intent = read_plan(plan_file) if plan is not None or run.plan.exists() else Plan()
     if not overwrite and run.plan.exists() and read_plan(run.plan) != intent and not state:
         raise FileExistsError(f"{run.plan} differs from {plan}. Pass --overwrite to replace it.")
-    writable_folder(run.path)
 
     audit = check(
         data,
@@ -73,7 +84,6 @@ def train(
             "cannot go on. Give the same data, or start again with --overwrite."
         )
     if not state:
-        _earlier_state(run, data, False, overwrite)  # another run may have begun here meanwhile
         state = {"settings": asdict(settings), "fingerprint": fingerprint, "labels": labels}
         state |= _division(audit, settings, intent, run).as_state()
         state["baseline"] = _baseline(audit, settings, intent)
@@ -109,29 +119,10 @@ def _resumed_settings(run: RunFolder, state: dict[str, Any], options: dict[str, 
     return began
 
 
-def _default_folder(data: Path, reuse: bool) -> Path:
-    """The first free one of runs/NAME, runs/NAME-2..., or with `reuse` the last one taken."""
-    name = data.resolve().name.removesuffix(".zip")
-    previous = None
-    for number in count(1):
-        folder = Path("runs", name if number == 1 else f"{name}-{number}")
-        if not any(folder.glob("*")):
-            break
-        previous = folder
-    return previous if reuse and previous else folder
-
-
-def _earlier_state(run: RunFolder, data: Path, resume: bool, overwrite: bool) -> dict[str, Any]:
+def _earlier_state(run: RunFolder, resume: bool, overwrite: bool) -> dict[str, Any]:
     """What there is to resume, if anything. Refuses a folder whose contents would be lost."""
     if resume and overwrite:
         raise ValueError("Pass --resume to go on, or --overwrite to start again, but not both.")
-    if not data.exists():
-        raise FileNotFoundError(f"{data} does not exist. Give a folder of images, or a zip of one.")
-    if run.path.resolve().is_relative_to(data.resolve()):
-        raise ValueError(
-            f"The run folder {run.path} is inside the data, where it would be taken for a class. "
-            "Name an --out elsewhere."
-        )
     if overwrite:
         return {}
     if resume and (run.state.exists() or run.record.exists()):

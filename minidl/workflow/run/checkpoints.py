@@ -1,5 +1,6 @@
 """Saving after each epoch, so that an interrupted run goes on exactly where it stopped."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,13 @@ class Checkpoints(Callback):
     def __init__(self, run: RunFolder, state: dict[str, Any]) -> None:
         super().__init__()
         self.run, self.state = run, state
+        # The folder may hold the user's models too. A run that 0.1.0 began has the shorter names.
+        state.setdefault("own_names", "last" not in state)
+        self._prefix = "minidl-epoch-" if state["own_names"] else "epoch-"
 
     def file(self, which: str) -> Path:
         """The model of the "last" or the "kept" epoch."""
-        return self.run.checkpoints / f"epoch-{self.state[which]}.keras"
+        return self.run.checkpoints / f"{self._prefix}{self.state[which]}.keras"
 
     def begin(self, model: Model, head_history: dict[str, list[float]]) -> None:
         """Record a model that is about to start its epochs on images."""
@@ -51,8 +55,9 @@ class Checkpoints(Callback):
         self._remove_models(but={self.file("last"), self.file("kept")})
 
     def _remove_models(self, but: set[Path]) -> None:
-        for path in set(self.run.checkpoints.glob("epoch-*.keras")) - but:
-            path.unlink()
+        for path in set(self.run.checkpoints.glob("*.keras")) - but:
+            if re.fullmatch(rf"{self._prefix}(0|[1-9]\d*)", path.stem):
+                path.unlink()
 
     def clear(self) -> None:
         """Remove the checkpoints, and whatever a kill left half written."""

@@ -53,12 +53,23 @@ class RunFolder:
         )
 
     def past_evaluations(self) -> list[dict[str, Any]]:
-        """The record of each use of `minidl evaluate`, oldest first."""
-        return [read_json(path) for path in sorted(self.evaluations.glob("[0-9]*.json"))]
+        """The record of each use of `minidl evaluate`, oldest first. Other files are ignored."""
+        numbered = self.evaluations.glob("[0-9][0-9][0-9][0-9].json")
+        return [read_json(path) for path in sorted(numbered) if _is_evaluation(path)]
 
     def split_rows(self) -> list[dict[str, str]]:
         """The rows of `split.csv`."""
         return read_csv(self.split, ["path", "label", "split", "group", "sha256"])
+
+
+def _is_evaluation(path: Path) -> bool:
+    """Whether minidl wrote this file. One that is damaged is known by the predictions beside it."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        table = path.with_suffix(".csv")
+        return table.is_file() and b"path,label,predicted," in table.read_bytes()[:32]
+    return isinstance(content, dict) and {"format_version", "model_sha256"} <= content.keys()
 
 
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:

@@ -11,6 +11,7 @@ from minidl.workflow.recipes.training import Trained
 from minidl.workflow.reporting.doubts import rank_doubts
 from minidl.workflow.reporting.evidence import gather_evidence
 from minidl.workflow.reporting.pages import render_report, uses_of_test
+from minidl.workflow.run.claim import new_results
 from minidl.workflow.run.division import Division
 from minidl.workflow.run.folder import (
     RunFolder,
@@ -49,30 +50,30 @@ def write_results(
     }
 
     table = label_table(run, audit, division, doubts)
-    run.record.unlink(missing_ok=True)  # until it is back, the files may be of two different runs
-    trained.model.save(run.model)
-    labels = [classes[label] for label in task.labels]
-    rows = zip(names, labels, division.splits, division.groups, audit.digests, strict=True)
-    write_csv(run.split, ["path", "label", "split", "group", "sha256"], rows)
-    write_bytes(run.labels, table)
-    write_predictions(run.predictions, np.array(names)[task.validation], scores["model"])
-    write_json(run.metrics, metrics)
-    write_json(run.evidence, evidence)
-    again = Path(f"{run.path.resolve().name}-again")
-    record = {
-        "minidl_version": __version__,
-        "data": str(data.resolve()),
-        "command": command_line(
-            "train", data, "--out", again, "--plan", run.plan, *settings.arguments()
-        ),
-        "files": len(names) + len(audit.unreadable),
-        "class_names": classes,
-        "image_size": trained.images.shape[1],
-        "backbone": audit.features and audit.features.extractor.backbone.name,
-        "model_sha256": file_digest(run.model),
-        "labels_sha256": file_digest(run.labels),
-        **{key: state[key] for key in ("settings", "shares", "baseline", "fingerprint")},
-    }
-    render_report(run, record)
-    write_json(run.record, record)
+    with new_results(run) as new:
+        trained.model.save(new.model)
+        labels = [classes[label] for label in task.labels]
+        rows = zip(names, labels, division.splits, division.groups, audit.digests, strict=True)
+        write_csv(new.split, ["path", "label", "split", "group", "sha256"], rows)
+        write_bytes(new.labels, table)
+        write_predictions(new.predictions, np.array(names)[task.validation], scores["model"])
+        write_json(new.metrics, metrics)
+        write_json(new.evidence, evidence)
+        again = Path(f"{run.path.resolve().name}-again")
+        record = {
+            "minidl_version": __version__,
+            "data": str(data.resolve()),
+            "command": command_line(
+                "train", data, "--out", again, "--plan", run.plan, *settings.arguments()
+            ),
+            "files": len(names) + len(audit.unreadable),
+            "class_names": classes,
+            "image_size": trained.images.shape[1],
+            "backbone": audit.features and audit.features.extractor.backbone.name,
+            "model_sha256": file_digest(new.model),
+            "labels_sha256": file_digest(new.labels),
+            **{key: state[key] for key in ("settings", "shares", "baseline", "fingerprint")},
+        }
+        render_report(new, record)
+        write_json(new.record, record)
     return metrics

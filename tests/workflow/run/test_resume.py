@@ -58,7 +58,7 @@ def test_a_run_that_is_interrupted_at_every_save_ends_as_an_unbroken_one(
         outcome = minidl("train", photos, "--out", "run", "--resume", *CNN)
         assert outcome.status in (1, 130), outcome.err
         assert not (tmp_path / "run/run.json").exists()
-        for checkpoint in tmp_path.glob("run/checkpoints/epoch-*.keras"):
+        for checkpoint in tmp_path.glob("run/checkpoints/*epoch-*.keras"):
             assert load_model(checkpoint).class_names == ["1", "10", "2"]
     assert "To go on: minidl train" in outcome.err
     assert minidl("evaluate", "run").refuses("--resume")
@@ -110,4 +110,4 @@ def test_the_last_epoch_is_kept_unless_it_is_clearly_worse(tmp_path):
         checkpoints.on_epoch_end(0, logs)
         kept.append(checkpoints.state["kept"])
     assert kept == [1, 2, 3, 3, 3]
-    assert {path.stem for path in tmp_path.rglob("*.keras")} == {"epoch-3", "epoch-5"}
+    assert {path.stem for path in tmp_path.rglob("*.keras")} == {"minidl-epoch-3", "minidl-epoch-5"}
