@@ -7,6 +7,7 @@ from typing import Any
 from parity.bench.conditions import AVX2, KEEP_FREED_MEMORY
 from parity.bench.networks import SMALL
 from parity.bench.row import Entry, Input, Row
+from parity.textbook import MODELS
 
 TITLES = {
     "ball": "Ball CNN",
@@ -18,6 +19,9 @@ TITLES = {
     "channels": "6, 20, 50 channels",
     "oblong": "45×80 images",
     "residual": "Residual",
+    "autoencoder": "Autoencoder",
+    "unet": "U-Net",
+    "xception": "Separable convolutions",
     "b0": "B0 frozen",
     "b0-top20": "B0 top 20",
     "b0-unfrozen": "B0 unfrozen",
@@ -36,7 +40,8 @@ def keras_entries(task: str, options: dict[str, Any], inputs: tuple[Input, ...])
 
 
 def _row(network: str, work: str, batch: int) -> Row:
-    small, files = network in SMALL, (_MOBILENET,) if network == "mobilenet" else ()
+    small = network in SMALL or network in MODELS
+    files = (_MOBILENET,) if network == "mobilenet" else ()
     options = {"network": network, "batch": batch}
     task, given = ("one_image", {"network": network}) if batch == 1 else (work, options)
     # Returning to Python after every step would be much of a small network's time in Keras.
@@ -59,7 +64,7 @@ def _row(network: str, work: str, batch: int) -> Row:
     what = "one image" if batch == 1 else f"{work}, batch {batch}"
     return Row(
         f"{network}/{work}/{batch}",
-        "small" if small else "large",
+        "textbook" if network in MODELS else "small" if small else "large",
         f"{TITLES[network]}: {what}",
         entries,
         process=network,
@@ -91,6 +96,8 @@ def model_rows() -> Iterator[Row]:
         for batch in (32, 256):
             yield from (_row(network, work, batch) for work in ("predict", "train"))
     yield _with_avx2(_row("ball", "train", 32))
+    for network in ("autoencoder", "unet", "xception"):
+        yield from (_row(network, work, 32) for work in ("predict", "train"))
     for network in ("b0", "mobilenet"):
         yield from (_row(network, "predict", batch) for batch in (1, 32))
         yield _row(network, "train", 32)

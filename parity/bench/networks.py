@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from parity import architectures
+from parity import architectures, textbook
 
 
 def _classifier(keras: Any, shape: tuple[int, ...], *body: Any) -> Any:
@@ -133,7 +133,7 @@ def augmentation(keras: Any) -> Any:
 
 
 def build(keras: Any, network: str, folder: Path) -> Any:
-    """One of `SMALL`, "mobilenet", "b0-scratch", or the transfer model.
+    """One of `SMALL` or `textbook.MODELS`, "mobilenet", "b0-scratch", or the transfer model.
 
     That is "b0" with its base frozen, "b0-top20" in phase 2, and "b0-unfrozen" with every weight
     learning. "b0-scratch" is the plain network, whose batch norm uses each batch's statistics.
@@ -142,6 +142,8 @@ def build(keras: Any, network: str, folder: Path) -> Any:
     keras.utils.set_random_seed(0)
     if network in SMALL:
         return SMALL[network](keras)
+    if network in textbook.MODELS:
+        return textbook.MODELS[network](keras)
     if network == "mobilenet":
         return keras.models.load_model(folder / "mobilenet.keras")
     if network == "b0-scratch":

@@ -42,11 +42,12 @@ def pictures(count: int, shape: tuple[int, ...], seed: int = 0) -> np.ndarray:
 
 
 def batches_for(model: Any, batch: int) -> tuple[np.ndarray, np.ndarray]:
-    """Images (steps, batch, height, width, channels) and labels (steps, batch) that fit `model`.
+    """Images (steps, batch, height, width, channels) and labels (steps, batch, ...) for `model`.
 
     There are more than a core's cache holds, and too few to matter to peak memory.
     """
     shape, classes = model.input_shape[1:], max(model.output_shape[-1], 2)
     steps = int(np.clip(_POOL_BYTES // (batch * np.prod(shape)), 2, _POOL_BATCHES))
-    labels = np.random.default_rng(1).integers(0, classes, (steps, batch), np.int32)
+    places = (steps, batch, *model.output_shape[1:-1])  # a label for each image, or for each pixel
+    labels = np.random.default_rng(1).integers(0, classes, places, np.int32)
     return pictures(steps * batch, shape).reshape(steps, batch, *shape), labels

@@ -43,13 +43,15 @@ class Twin(nn.Module):
             inputs = step.inputs
             alone = readers[inputs[0]] == 1
             before, earlier = self.calls.get(inputs[0], (nn.Identity(), ()))
-            if isinstance(layer, Convolution):
+            if isinstance(layer, layers.Conv2DTranspose):
+                operation: Any = _transposed(layer, layer.window.margins(step.output.shape), exact)
+            elif isinstance(layer, Convolution):
                 margins = layer.window.margins(inputs[0].shape)
                 if alone and inputs[0] in borders and layer.padding == "valid":
                     margins, inputs = borders[inputs[0]], self.calls.pop(inputs[0])[1]
-                operation: Any = _convolution(layer, margins, exact)
+                operation = _convolution(layer, margins, exact)
             else:
-                operation = _operation(step, alone)
+                operation = _operation(step, alone, exact)
             if isinstance(layer, layers.ZeroPadding2D):
                 borders[step.output] = layer.padding
             if isinstance(operation, nn.Module):
@@ -76,7 +78,9 @@ def check(model: Any, images: np.ndarray) -> None:
     program = model.lower([model.input_shape], training=False)
     logits, twin = program.steps[-1].inputs[0], Twin(model, training=False, logits=True, exact=True)
     wanted = replace(program, outputs=(logits,)).run([images.astype(np.float32)])[0][logits]
-    error = np.linalg.norm(twin(as_input(images)).numpy() - wanted) / np.linalg.norm(wanted)
+    error = np.linalg.norm(twin(as_input(images)).movedim(1, -1).numpy() - wanted) / np.linalg.norm(
+        wanted
+    )
     if not error < 1e-3:
         raise ValueError(f"The PyTorch twin of {model!r} differs from it by {error:.1e}.")
 
@@ -114,8 +118,20 @@ def _convolution(layer: Convolution, margins: Margins, exact: bool) -> nn.Module
     return _filled(module, kernel, *bias)
 
 
-def _pad(x: Tensor, margins: Margins) -> Tensor:
-    return functional.pad(x, (*margins[1], *margins[0]))
+def _transposed(layer: layers.Conv2DTranspose, margins: Margins, exact: bool) -> nn.Module:
+    kernel, *bias = layer.get_weights()
+    padding: Any = 0 if exact else tuple(map(max, margins))
+    extra: Any = 0 if exact else tuple(after - before for before, after in margins)
+    sizes = kernel.shape[3], layer.filters, layer.kernel_size, layer.strides
+    module = nn.ConvTranspose2d(*sizes, padding, extra, bias=layer.use_bias)
+    if exact:
+        inward = tuple((-before, -after) for before, after in margins)
+        module.register_forward_hook(lambda _, x, y: _pad(y, inward))
+    return _filled(module, kernel.transpose(3, 2, 0, 1), *bias)
+
+
+def _pad(x: Tensor, margins: Margins, fill: float = 0) -> Tensor:
+    return functional.pad(x, (*margins[1], *margins[0]), value=fill)
 
 
 def _affine(scale: Any, offset: Any) -> Operation:
@@ -123,7 +139,7 @@ def _affine(scale: Any, offset: Any) -> Operation:
     return (lambda x: (x * a).add_(b)) if b.any() else (lambda x: x * a)
 
 
-def _operation(step: Step, in_place: bool) -> Operation:
+def _operation(step: Step, in_place: bool, exact: bool) -> Operation:
     layer: Any = step.layer
     match layer:
         case layers.Dense():
@@ -138,6 +154,7 @@ def _operation(step: Step, in_place: bool) -> Operation:
                 "relu": nn.ReLU(in_place),
                 "silu": nn.SiLU(in_place),
                 "tanh": torch.tanh_ if in_place else torch.tanh,
+                "elu": nn.ELU(inplace=in_place),
                 "sigmoid": torch.sigmoid,
                 "softmax": nn.Softmax(1),
             }
@@ -147,6 +164,17 @@ def _operation(step: Step, in_place: bool) -> Operation:
             return nn.ReLU(in_place) if top is None else nn.Hardtanh(0, top, in_place)
         case layers.MaxPooling2D(padding="valid"):
             return nn.MaxPool2d(layer.pool_size, layer.strides)
+        case layers.MaxPooling2D():
+            margins = layer.window.margins(step.inputs[0].shape)
+            padding: Any = 0 if exact else tuple(map(max, margins))
+            pool = nn.MaxPool2d(layer.pool_size, layer.strides, padding)
+            return (lambda x: pool(_pad(x, margins, -np.inf))) if exact else pool
+        case layers.LeakyReLU():
+            return nn.LeakyReLU(layer.negative_slope, in_place)
+        case layers.UpSampling2D(interpolation="nearest"):
+            return nn.Upsample(scale_factor=layer.size)
+        case layers.Concatenate(axis=-1):
+            return lambda *parts: torch.cat(parts, 1)
         case layers.AveragePooling2D(padding="valid"):
             return nn.AvgPool2d(layer.pool_size, layer.strides)
         case layers.GlobalAveragePooling2D():
@@ -157,6 +185,8 @@ def _operation(step: Step, in_place: bool) -> Operation:
             return lambda x: x.permute(0, 2, 3, 1).flatten(1)
         case layers.Reshape(target_shape=(1, 1, _)):
             return lambda x: x[:, :, None, None]
+        case layers.Reshape(target_shape=(_, _, _)):
+            return lambda x: x.reshape(-1, *layer.target_shape).permute(0, 3, 1, 2)
         case layers.ZeroPadding2D():
             return lambda x: _pad(x, layer.padding)
         case layers.Add():

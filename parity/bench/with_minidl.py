@@ -45,7 +45,7 @@ def augment(folder: Path) -> Run:
 def _through(call: Callable[..., object], images: np.ndarray, labels: np.ndarray) -> Run:
     def run(count: int) -> float:
         steps = min(count, len(images))
-        x, y = images[:steps].reshape(-1, *images.shape[2:]), labels[:steps].ravel()
+        x, y = (one[:steps].reshape(-1, *one.shape[2:]) for one in (images, labels))
         return repeating(lambda: call(x, y), steps)(count)
 
     return run

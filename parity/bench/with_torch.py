@@ -25,7 +25,7 @@ def train(folder: Path, network: str, batch: int) -> Run:
     images, labels = batches_for(model, batch)
     binary = model.output_shape[-1] == 1
     loss: Any = functional.binary_cross_entropy_with_logits if binary else functional.cross_entropy
-    targets = torch.tensor(labels[..., None]).float() if binary else torch.tensor(labels).long()
+    targets = torch.tensor(labels[:, :, None]).float() if binary else torch.tensor(labels).long()
     batches = itertools.cycle(zip(images, targets, strict=True))
 
     def step() -> None:
