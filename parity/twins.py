@@ -56,14 +56,17 @@ class Architecture:
     def phase_name(self, phase: int) -> str:
         return f"transfer model in phase {phase}" if self.pretrained else "ball CNN"
 
+    def make(self, library: Any, randomness: bool) -> tuple[Any, Any]:
+        """The model, and its pretrained base if it has one."""
+        if not self.pretrained:
+            return architectures.ball_cnn(library, self.classes, self.size), None
+        return architectures.transfer_model(
+            library, self.classes, self.size, self.pretrained, randomness
+        )
+
     def build(self, library: Any, dtype: str = "float32", randomness: bool = False) -> "Twin":
         """Call this, and use what it gives, inside `precision`."""
-        if self.pretrained:
-            model, base = architectures.transfer_model(
-                library, self.classes, self.size, self.pretrained, randomness
-            )
-        else:
-            model, base = architectures.ball_cnn(library, self.classes, self.size), None
+        model, base = self.make(library, randomness)
         if is_keras(library):
             for layer in leaves(model):
                 if isinstance(layer, library.layers.Rescaling):

@@ -25,7 +25,7 @@ from minidl.fast.steps.rectifiers import Rectify
 from minidl.fast.steps.squeeze_excite import SqueezeExcite
 from minidl.layer import Array
 from minidl.layers.window import Window
-from minidl.optimizers import SGD, Adam, AdamW, RMSprop
+from minidl.optimizers import SGD, Adam, AdamW, Nadam, RMSprop
 
 
 def _is_clip(site: Site) -> bool:
@@ -126,4 +126,5 @@ UPDATES: dict[type, Callable[..., Array]] = {
     RMSprop: updates.rmsprop,
     Adam: updates.adam,
     AdamW: updates.adam,
+    Nadam: updates.nadam,
 }

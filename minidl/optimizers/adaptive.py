@@ -8,6 +8,9 @@ from minidl.layer import Array, Weight
 from minidl.optimizers.base import Optimizer
 from minidl.optimizers.descent import Adam, RMSprop
 
+# For each t, the product of Nadam's factors 1 − 0.96ⁱ / 2 up to i = t. Later ones round to 1.
+_WARM_UP: list[float] = [1.0, *np.cumprod(1 - 0.96 ** np.arange(1, 1000) / 2).tolist()]
+
 
 class Nadam(Adam):
     """Adam with Nesterov's look ahead: it steps by a blend of m and g, the m of the next step.
@@ -17,8 +20,7 @@ class Nadam(Adam):
 
     def momentum_product(self) -> float:
         """μ₁ · μ₂ · ... · μₜ, which stands where Adam's correction has β₁ᵗ."""
-        steps = np.arange(1, min(self.iterations, 1000) + 1)  # later factors round to 1
-        return self.beta_1**self.iterations * float(np.prod(1 - 0.96**steps / 2))
+        return self.beta_1**self.iterations * _WARM_UP[min(self.iterations, len(_WARM_UP) - 1)]
 
     def blend(self) -> tuple[float, float]:
         """The shares of m and of g in this step."""
