@@ -5,6 +5,7 @@ from PIL import Image, ImageEnhance, ImageOps
 from scipy.ndimage import gaussian_filter
 
 TINTS = [(30, -15, 0), (-30, 15, 0), (0, -8, 42)]  # of equal brightness
+STRONG = [(70, -35, 0), (-70, 35, 0), (0, -18, 95)]  # plain even to a pretrained network
 
 
 def photo(rng, tint=(0, 0, 0), side=64):

@@ -9,7 +9,7 @@ import pytest
 from minidl import Input, Sequential, layers, workflow
 from minidl.workflow.reporting.heatmaps import grad_cam, last_feature_map
 from minidl.workflow.run.folder import RunFolder, read_csv, write_csv
-from tests.workflow.photos import TINTS, write_classes
+from tests.workflow.photos import STRONG, TINTS, write_classes
 
 MARKUP, FORMULA = "<b>=1+1", "=$x^^$ [red]"
 
@@ -78,9 +78,8 @@ def test_any_name_comes_back_from_a_csv(tmp_path):
 
 
 def test_planted_wrong_labels_are_doubted_whatever_the_model(tmp_path):
-    strong = [(70, -35, 0), (-70, 35, 0)]
-    data = write_classes(tmp_path / "data/train", {"a": 40, "b": 40}, side=48, tints=strong)
-    write_classes(tmp_path / "data/val", {"a": 4, "b": 4}, seed=1, side=48, tints=strong)
+    data = write_classes(tmp_path / "data/train", {"a": 40, "b": 40}, side=48, tints=STRONG)
+    write_classes(tmp_path / "data/val", {"a": 4, "b": 4}, seed=1, side=48, tints=STRONG)
     for index in range(2):
         (data / f"a/{index}.png").rename(data / f"b/wrong{index}.png")
     metrics = workflow.train(tmp_path / "data", tmp_path / "run", model="prototype")
