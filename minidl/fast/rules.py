@@ -21,7 +21,7 @@ from minidl.fast.steps.normalization import Normalize
 from minidl.fast.steps.other_convolutions import DilatedDepthwise, Grouped, Transposed
 from minidl.fast.steps.pooling import GlobalAverage, Pool
 from minidl.fast.steps.rearranging import Border, Join, Resample
-from minidl.fast.steps.rectifiers import Rectify
+from minidl.fast.steps.rectifiers import LearntRectify, Rectify
 from minidl.fast.steps.squeeze_excite import SqueezeExcite
 from minidl.layer import Array
 from minidl.layers.window import Window
@@ -35,6 +35,11 @@ def _is_clip(site: Site) -> bool:
 
 def _is_frozen_on_one_pixel(site: Site) -> bool:
     return site.layer.kernel_size == site.shapes[0][1:3] == (1, 1) and not site.goes_backward
+
+
+def _shares_leading_axes(site: Site) -> bool:
+    shared = sorted(site.layer.shared_axes or ())
+    return shared == list(range(1, len(shared) + 1))
 
 
 def _is_gated(site: Site) -> bool:
@@ -116,6 +121,7 @@ RULES: list[tuple[list[Link], type[Compiled]]] = [
     ([TRANSPOSED, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Transposed),
     ([one(layers.GroupNormalization)], NormalizeGroups),
     ([RECTIFIER], Rectify),
+    ([one(layers.PReLU, when=_shares_leading_axes)], LearntRectify),
     ([RESAMPLING], Resample),
     ([one(layers.Cropping2D, layers.ZeroPadding2D)], Border),
     ([one(layers.Concatenate)], Join),

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from minidl.metrics.accuracy import (
     BinaryAccuracy,
     CategoricalAccuracy,
@@ -12,6 +14,7 @@ from minidl.metrics.accuracy import (
 from minidl.metrics.base import FunctionMetric, Mean, Metric
 from minidl.metrics.confusion import (
     AUC,
+    Confusion,
     FalseNegatives,
     FalsePositives,
     Precision,
@@ -53,6 +56,8 @@ def get(identifier: Any) -> Metric:
     """The metric that a name stands for, logged under that name. `compile` resolves "accuracy"."""
     if isinstance(identifier, Mean):
         raise ValueError("Mean averages values of your own; it cannot score a model's outputs.")
+    if isinstance(identifier, Confusion) and np.ndim(identifier.result()):
+        raise ValueError(f"A log holds one number: give {identifier.name!r} one threshold.")
     if callable(identifier) and not isinstance(identifier, Metric | type):
         return FunctionMetric(identifier)
     metric = look_up(

@@ -35,6 +35,11 @@ CASES = {
     "group norm": st.builds(
         layers.GroupNormalization, st.sampled_from([-1, 1, 3]), center=flags, scale=flags
     ),
+    "prelu": st.builds(
+        layers.PReLU,
+        st.just("he_normal"),
+        shared_axes=st.sampled_from([None, 1, [1, 2], [1, 2, 3]]),
+    ),
     "upsampling": st.builds(layers.UpSampling2D, pairs, interpolation=interpolations),
     "resizing": st.builds(layers.Resizing, sides, sides, interpolations, flags, antialias=flags),
     "centre crop": st.builds(layers.CenterCrop, sides, sides),
