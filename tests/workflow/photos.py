@@ -1,7 +1,7 @@
 """Made-up photos: each has a texture of its own, and its class shows in its tint."""
 
 import numpy as np
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from scipy.ndimage import gaussian_filter
 
 TINTS = [(30, -15, 0), (-30, 15, 0), (0, -8, 42)]  # of equal brightness
@@ -22,6 +22,16 @@ def write_classes(root, counts, seed=0, side=64, tints=TINTS):
         for index in range(count):
             photo(rng, tint, side).save(root / name / f"{index}.png")
     return root
+
+
+def add_discs(folder):
+    """Give each photo a subject, which a pretrained network notices more than a tint."""
+    rng = np.random.default_rng(0)
+    for path in sorted(folder.iterdir()):
+        image = Image.open(path)
+        centre = rng.uniform(0.3, 0.7, 2) * image.width
+        ImageDraw.Draw(image).circle(tuple(centre), image.width / 5, "white", "black")
+        image.save(path)
 
 
 def variant(image, rng):

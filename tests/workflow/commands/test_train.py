@@ -12,7 +12,7 @@ from minidl import workflow
 from minidl.applications import EfficientNetB0
 from minidl.saving import load_model
 from minidl.workflow.run.folder import RunFolder, read_csv
-from tests.workflow.photos import STRONG, contents, write_classes
+from tests.workflow.photos import add_discs, contents, write_classes
 
 QUICK = ("--model", "prototype", "--pixels-only")
 
@@ -53,10 +53,12 @@ def test_the_reproducing_command_gives_the_same_weights(minidl, finished):
 
 
 def test_transfer_tunes_only_the_top_and_finds_a_rare_class(minidl, tmp_path):
-    data = write_classes(tmp_path / "data", {"common": 48, "rare": 8}, side=48, tints=STRONG)
+    data = write_classes(tmp_path / "data", {"common": 48, "rare": 8}, side=48)
+    add_discs(data / "rare")
     metrics = minidl("train", data, "--model", "transfer", "--json").json
     assert metrics["run"].replace("\\", "/") == "runs/data"
-    fresh = write_classes(tmp_path / "fresh", {"common": 20, "rare": 20}, 1, 48, STRONG)
+    fresh = write_classes(tmp_path / "fresh", {"common": 20, "rare": 20}, seed=1, side=48)
+    add_discs(fresh / "rare")
     assert workflow.evaluate("runs/data", data=fresh)["accuracy"] >= 0.95
     assert len(metrics["history"]["loss"]) == metrics["head_epochs"] + 8 == metrics["kept_epoch"]
 
