@@ -15,11 +15,21 @@ from minidl.support.arguments import one_of
 from minidl.support.files import PathLike, replacing, writable_folder
 
 FORMATS = ("tf_saved_model", "saved_model", "tflite", "litert", "onnx")
+_LITE = ("tflite", "litert")
 _BY_SUFFIX = {".tflite": "tflite", ".onnx": "onnx"}
 
 
-def export(model: Any, path: PathLike, format: str | None = None) -> None:
-    """Write `path`, and beside it `<path>.json` with the class names and the preprocessing."""
+def export(
+    model: Any,
+    path: PathLike,
+    format: str | None = None,
+    int8: bool = False,
+    notes: dict[str, Any] | None = None,
+) -> dict[str, int]:
+    """Write `path`, and beside it `<path>.json` with the class names, preprocessing and `notes`.
+
+    `int8` stores a TFLite file's weights in 8 bits, and returns its bytes "before" and "after".
+    """
     target = Path(path).expanduser().resolve()
     format = one_of("format", format or _BY_SUFFIX.get(target.suffix, FORMATS[0]), *FORMATS)
     folder = format.endswith("saved_model")
@@ -27,6 +37,8 @@ def export(model: Any, path: PathLike, format: str | None = None) -> None:
         raise ValueError(f"{path} is named as a model file. Use model.save, or another name.")
     if _BY_SUFFIX.get(target.suffix, format) not in (format, format.replace("litert", "tflite")):
         raise ValueError(f"{path} is named as another format than {format!r}.")
+    if int8 and format not in _LITE:
+        raise ValueError(f"--int8 is for TFLite. Name a .tflite file; got {path}.")
     beside = target.with_name(f"{target.name}.json")
     _check_free(target, folder, beside)
     _refuse_training_calls(model)
@@ -41,7 +53,7 @@ def export(model: Any, path: PathLike, format: str | None = None) -> None:
         copy, made = Path(temp, "copy.keras"), Path(temp, "made")
         members = {archive.CONFIG: json.dumps(config).encode()}
         archive.write(copy, members | {archive.WEIGHTS: weights.write(model)})
-        _convert(copy, made, format)
+        sizes = _convert(copy, made, format, int8)
         if folder:  # file by file, so that whatever else is kept in the folder stays
             shutil.copytree(made, target, copy_function=os.replace, dirs_exist_ok=True)
         else:
@@ -49,8 +61,10 @@ def export(model: Any, path: PathLike, format: str | None = None) -> None:
                 made.replace(partial)
     with replacing(beside) as partial:
         partial.write_text(
-            json.dumps(interface.spelled_out(model), indent=2) + "\n", encoding="utf-8"
+            json.dumps(interface.spelled_out(model) | (notes or {}), indent=2) + "\n",
+            encoding="utf-8",
         )
+    return sizes
 
 
 def _refuse_training_calls(model: Any) -> None:
@@ -76,15 +90,23 @@ def _check_free(target: Path, folder: bool, beside: Path) -> None:
         raise FileExistsError(f"{taken} exists and is no earlier export. Choose another path.")
 
 
-def _convert(source: Path, target: Path, format: str) -> None:
+def _convert(source: Path, target: Path, format: str, int8: bool) -> dict[str, int]:
     import keras
     import tensorflow as tf
 
     model = keras.models.load_model(source)
     inputs = [keras.InputSpec("float32", one.shape, name=one.name) for one in model.inputs]
     options = {"input_signature": inputs if len(inputs) == 1 else [inputs], "verbose": False}
-    if format in ("tflite", "litert"):
-        model.export(saved := str(source.with_name("saved")), **options)
-        target.write_bytes(tf.lite.TFLiteConverter.from_saved_model(saved).convert())
-    else:
+    if format not in _LITE:
         model.export(str(target), "onnx" if format == "onnx" else "tf_saved_model", **options)
+        return {}
+    model.export(saved := str(source.with_name("saved")), **options)
+    converter = tf.lite.TFLiteConverter.from_saved_model(saved)
+    before = target.write_bytes(converter.convert())
+    if not int8:
+        return {}
+    # Only weights are rounded ahead. Values between layers are scaled as they come, which needs no
+    # sample images, and spares a transformer, whose values have rare but huge peaks.
+    converter = tf.lite.TFLiteConverter.from_saved_model(saved)
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    return {"before": before, "after": target.write_bytes(converter.convert())}

@@ -107,6 +107,11 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument(
         "--format", help="tf_saved_model, tflite or onnx (default: by OUT's ending)"
     )
+    export.add_argument(
+        "--int8",
+        action="store_true",
+        help="a TFLite file of a quarter the size; prints what it costs",
+    )
     export.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
     return parser
 

@@ -16,6 +16,7 @@ from minidl.support.text_tables import one_line
 from minidl.training.model import Model
 from minidl.workflow.commands.output import Results
 from minidl.workflow.evaluation import class_scores
+from minidl.workflow.recipes.familiarity import with_familiarity
 
 _FILES_AT_ONCE = 256
 
@@ -34,19 +35,21 @@ def predict(
 ) -> Iterator[dict[str, Any]]:
     """Answer image files, and all the images in folders and zips, in order.
 
-    Yields `path`, `label`, `probability` and the `probabilities` of all classes. A file that cannot
-    be read yields `path` and `error`.
+    Yields `path`, `label`, `probability` and the `probabilities` of all classes. The default model
+    of `minidl train` adds `"unfamiliar": True` for an image that is unlike all its training images.
+    A file that cannot be read yields `path` and `error`.
 
     A model whose pixels were scaled outside it needs to be told how: `pixel_range` is what black
     and white became, or `preprocess` is the mode of Keras's `preprocess_input`.
     """
     files = [entry for source in sources for entry in _files(Path(source).expanduser())]
     model = model if isinstance(model, Model) else open_model(model)
-    results = read_and_predict(model, [path for path, _ in files], pixel_range, preprocess)
-    for (_, shown), scores in zip(files, results, strict=True):
-        if isinstance(scores, str):
-            yield {"path": str(shown), "error": scores}
+    results = _read_and_answer(model, [path for path, _ in files], pixel_range, preprocess)
+    for (_, shown), answer in zip(files, results, strict=True):
+        if isinstance(answer, str):
+            yield {"path": str(shown), "error": answer}
             continue
+        scores, unfamiliar = answer
         names = model.class_names or [str(label) for label in range(len(scores))]
         if len(names) != len(scores):
             raise ValueError(f"The model has {len(scores)} outputs for the class names {names}.")
@@ -55,6 +58,7 @@ def predict(
             "label": names[scores.argmax()],
             "probability": float(scores.max()),
             "probabilities": dict(zip(names, scores.tolist(), strict=True)),
+            **({"unfamiliar": True} if unfamiliar else {}),
         }
 
 
@@ -70,19 +74,23 @@ def _files(source: Path) -> list[tuple[Path, Path]]:
     return [(path, source / path.relative_to(root)) for path in paths]
 
 
-def read_and_predict(
+def read_and_predict(model: Model, paths: Sequence[Path]) -> Iterator[np.ndarray | str]:
+    """For each path, the probability of each class, or the reason why it cannot be read."""
+    return (one if isinstance(one, str) else one[0] for one in _read_and_answer(model, paths))
+
+
+def _read_and_answer(
     model: Model,
     paths: Sequence[Path],
     pixel_range: Sequence[float] | None = None,
     preprocess: str | None = None,
-) -> Iterator[np.ndarray | str]:
-    """For each path, the probability of each class, or the reason why it cannot be read."""
+) -> Iterator[tuple[np.ndarray, bool] | str]:
     size, options = _reading(model)
     scale = _scaling(model, pixel_range, preprocess)
     for start in range(0, len(paths), _FILES_AT_ONCE):
         some = paths[start : start + _FILES_AT_ONCE]
         loaded = read_images(some, size, **options)
-        scores = iter(_probabilities(model, scale(loaded.images)) if len(loaded.kept) else ())
+        scores = iter(_answers(model, scale(loaded.images)) if len(loaded.kept) else ())
         for path in some:
             yield loaded.unreadable[path] if path in loaded.unreadable else next(scores)
 
@@ -127,16 +135,19 @@ def _scaling(
     )
 
 
-def _probabilities(model: Model, images: np.ndarray) -> np.ndarray:
-    """The outputs, put through the sigmoid or softmax that a model of logits leaves to its loss."""
+def _answers(model: Model, images: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+    """Each image's probabilities, and whether it is unfamiliar. Logits get their activation."""
     from scipy.special import expit, softmax
 
-    outputs = model.predict(images, verbose=0)
+    if inner := with_familiarity(model):
+        outputs, familiarity = inner.predict(images, verbose=0)
+    else:
+        outputs, familiarity = model.predict(images, verbose=0), np.zeros(len(images))
     if not np.isfinite(outputs).all():
         raise ValueError("The model's outputs are not finite, so its weights are damaged.")
     if _gives_logits(model):
         outputs = expit(outputs) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
-    return class_scores(outputs)
+    return zip(class_scores(outputs), familiarity.ravel() < 0, strict=True)
 
 
 def _gives_logits(model: Model) -> bool:
@@ -161,6 +172,7 @@ def command(model: str, images: list[str], **options: Any) -> Results:
             failures.append(f"{answer['path']}: {answer['error']}.")
         else:
             cells = [answer["path"], answer["label"], f"{answer['probability']:.3f}"]
+            cells += ["unfamiliar: unlike all the training images"] * ("unfamiliar" in answer)
             yield answer, "\t".join(map(one_line, cells))
     if failures:
         raise ValueError("\n  ".join([f"{len(failures)} file(s) cannot be read:", *failures]))

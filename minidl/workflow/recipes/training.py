@@ -71,7 +71,6 @@ def train_model(audit: Audit, task: Task, settings: Settings, checkpoints: Check
     if settings.model == "features":
         assert features is not None
         model, remembered = classifier(features, head, task)
-        model.class_names = task.class_names
         scores["model"] = task.score(answers[-len(task.validation) :])
         chosen = {"view": head.view, "strength": head.strength, "folds": len(set(task.folds))}
         return Trained(task, model, images, scores, held_out, chosen, remembered)

@@ -5,7 +5,8 @@ import numpy as np
 from minidl import layers
 from minidl.layer import Layer
 from minidl.training.model import Model
-from minidl.workflow.recipes.classifier import class_activations, with_familiarity
+from minidl.workflow.recipes.classifier import class_activations
+from minidl.workflow.recipes.familiarity import with_familiarity
 
 _COLOURS = np.array([(0, 0, 5), (85, 15, 110), (190, 55, 85), (250, 140, 10), (250, 255, 165)])
 
@@ -15,8 +16,8 @@ def heat_maps(model: Model, images: np.ndarray, classes: np.ndarray) -> np.ndarr
 
     Returns (N, rows, columns) from 0 to 1, or None if the model has no feature map.
     """
-    if with_familiarity(model):
-        return _scaled(class_activations(model, images, classes))
+    if inner := with_familiarity(model):
+        return _scaled(class_activations(inner, images, classes))
     layer = last_feature_map(model)
     return grad_cam(model, images, classes, layer) if layer else None
 

@@ -1,0 +1,51 @@
+"""How the default model knows that an image is unlike all its training photos.
+
+The saved model gives only probabilities. Inside it stands one nested model with a second output,
+the *familiarity*: the cosine between the image's features and those of its nearest training photo,
+less a threshold. Below 0, the image is unfamiliar. This is made of ordinary layers, so it travels
+wherever the model does.
+"""
+
+import numpy as np
+
+from minidl import layers
+from minidl.layer import Symbol
+from minidl.training.model import Model
+
+INNER = "with_familiarity"
+UNFAMILIAR_SHARE = 0.04  # of new photos like the training photos, this share falls below 0
+
+
+def familiarity(subject: Symbol, memory: np.ndarray, groups: np.ndarray) -> Symbol:
+    """(batch, 1) from `subject`. `memory` has the training photos' own, in their `groups`."""
+    memory = memory - memory.mean(axis=1, keepdims=True)
+    memory = memory / (np.linalg.norm(memory, axis=1, keepdims=True) + 1e-12)
+    similarity = layers.Dense(len(memory), name="similarity")
+    cosines = similarity(layers.GroupNormalization(1, center=False, scale=False)(subject))
+    similarity.set_weights(
+        [memory.T / memory.shape[1] ** 0.5, np.full(len(memory), -_threshold(memory, groups))]
+    )
+    return layers.GlobalMaxPooling2D()(layers.Reshape((-1, 1, 1))(cosines))
+
+
+def _threshold(memory: np.ndarray, groups: np.ndarray) -> float:
+    """The cosine that all but a few of these unit vectors reach with one of another group."""
+    cosines = memory @ memory.T
+    cosines[groups[:, None] == groups] = -1
+    nearest = np.sort(cosines.max(axis=1))
+    # A new photo is as likely to fall into any of the n + 1 gaps that these n values leave.
+    return float(nearest[max(int(UNFAMILIAR_SHARE * (len(nearest) + 1)) - 1, 0)])
+
+
+def with_familiarity(model: Model) -> Model | None:
+    """The model within `model` that gives [probabilities, familiarity], if there is one."""
+    inner = model.layers[-1] if len(model.layers) == 2 else None
+    return inner if isinstance(inner, Model) and inner.name == INNER else None
+
+
+def similarities(model: Model, images: np.ndarray) -> np.ndarray:
+    """The cosine between each image and each remembered photo, of shape (images, remembered)."""
+    if (inner := with_familiarity(model)) is None:
+        raise ValueError("This model remembers no photos. Train one with --model features.")
+    layer = inner.get_layer("similarity")
+    return Model(inner.inputs, layer.output).predict(images, verbose=0) - layer.get_weights()[1]
