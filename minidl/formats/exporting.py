@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from minidl.formats import archive, interface, weights
+from minidl.formats import archive, interface, tflite, weights
 from minidl.formats.writer import Writer, layers_in_training
 from minidl.layers import BatchNormalization
 from minidl.support.arguments import one_of
@@ -92,7 +92,6 @@ def _check_free(target: Path, folder: bool, beside: Path) -> None:
 
 def _convert(source: Path, target: Path, format: str, int8: bool) -> dict[str, int]:
     import keras
-    import tensorflow as tf
 
     model = keras.models.load_model(source)
     inputs = [keras.InputSpec("float32", one.shape, name=one.name) for one in model.inputs]
@@ -101,12 +100,7 @@ def _convert(source: Path, target: Path, format: str, int8: bool) -> dict[str, i
         model.export(str(target), "onnx" if format == "onnx" else "tf_saved_model", **options)
         return {}
     model.export(saved := str(source.with_name("saved")), **options)
-    converter = tf.lite.TFLiteConverter.from_saved_model(saved)
-    before = target.write_bytes(converter.convert())
+    before = target.write_bytes(tflite.convert(saved, int8=False))
     if not int8:
         return {}
-    # Only weights are rounded ahead. Values between layers are scaled as they come, which needs no
-    # sample images, and spares a transformer, whose values have rare but huge peaks.
-    converter = tf.lite.TFLiteConverter.from_saved_model(saved)
-    converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    return {"before": before, "after": target.write_bytes(converter.convert())}
+    return {"before": before, "after": target.write_bytes(tflite.convert(saved, int8=True))}
