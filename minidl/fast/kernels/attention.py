@@ -1,4 +1,4 @@
-"""Scaled dot-product attention, softmax(q @ kᵀ · scale + mask) @ v, one head at a time.
+"""Scaled dot-product attention, softmax(q @ kᵀ · scale) @ v, one head at a time.
 
 Arrays are (samples, tokens, heads, size). A strip of queries meets every key while its scores are
 in cache, so the whole table of scores is never stored, and the backward pass works it out again.
@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minidl.fast.kernels.batched import multiplier
-from minidl.fast.kernels.channelwise import NOTHING
 from minidl.fast.kernels.matmul import GRAIN, counting
 from minidl.fast.kernels.moving import clear, transpose_into
 from minidl.fast.kernels.rowwise import exp_below
@@ -25,7 +24,8 @@ from minidl.fast.runtime.simd import fma, full, keep_rolled, load, store, where
 from minidl.fast.runtime.threads import Bytes, Floats, Kernel, Offsets, share, tasks_for
 from minidl.layer import Array
 
-KEEP_ALL = np.empty(0, bool)
+ALL = np.empty(0, bool)  # stands for booleans that are all true
+HIDDEN = -1e9  # the score of a key that a query may not see
 
 
 class Attention(NamedTuple):
@@ -35,8 +35,8 @@ class Attention(NamedTuple):
     k: Array
     v: Array
     scale: float
-    mask: Array = NOTHING  # added to the scores; it may broadcast
-    keep: Array = KEEP_ALL  # dropout's booleans,
+    mask: Array = ALL  # true where a query may see a key; it may broadcast
+    keep: Array = ALL  # dropout's booleans,
     boost: float = 1.0  # and what it multiplies the survivors by
 
     def forward(self) -> Array:
@@ -53,12 +53,10 @@ class Attention(NamedTuple):
 
     def _launch(self, kernel: Kernel, parts_of_a_head: int, *arrays: Array) -> None:
         (samples, queries, heads, size), (_, keys, _, value_size) = self.q.shape, self.v.shape
-        mask, steps = NOTHING, (0, 0, 0, 0)
+        mask, steps = ALL, (0, 0, 0, 0)
         if self.mask.size:
             whole_rows = np.broadcast_to(self.mask, (*self.mask.shape[:-1], keys))
-            mask, steps = underlying(
-                np.array(whole_rows, np.float32, order="C", copy=None, ndmin=4)
-            )
+            mask, steps = underlying(np.array(whole_rows, bool, order="C", copy=None, ndmin=4))
         tasks = tasks_for(self.q.size * keys, samples * heads * parts_of_a_head, GRAIN)
         longest = max(keys, size, value_size)
         scratch = buffers.empty((tasks, 3, longest, tile_for(queries)[1] * LANES))
@@ -76,7 +74,7 @@ def _weigher(height: int, vectors: int) -> Any:
     @linked
     def weigh(
         q: Floats, n: int, k: Floats, keys: int, step: int, along: Offsets, scale: float,
-        mask: Floats, mask_step: int, spare: Floats, p: Floats,
+        mask: Bytes, mask_step: int, spare: Floats, p: Floats,
     ) -> None:  # fmt: skip
         """p[key, query] = the softmax of the scores of `n` queries."""
         if n < span:
@@ -90,7 +88,7 @@ def _weigher(height: int, vectors: int) -> Any:
             keep_rolled()
             score = load(p, row, 0, span, vectors) * scale
             if len(mask):
-                score = score + load(spare, row, 0, span, vectors)
+                score = where(load(spare, row, 0, span, vectors) > 0.0, score, HIDDEN)
             store(p, row, 0, span, score)
             top = where(score > top, score, top)
         for row in range(0, keys * span, span):
@@ -102,6 +100,8 @@ def _weigher(height: int, vectors: int) -> Any:
         for row in range(0, keys * span, span):
             keep_rolled()
             store(p, row, 0, span, load(p, row, 0, span, vectors) * total)
+        if len(mask):  # a query that may see no key gets weights of zero
+            _drop(p, spare, keys * span, 1.0)
 
     return weigh
 
@@ -119,7 +119,7 @@ def _forward_kernel(height: int, vectors: int) -> Kernel:
     @Kernel
     def attend(
         task: int, tasks: int, samples: int, heads: int, q: Floats, k: Floats, v: Floats,
-        scale: float, mask: Floats, by_sample: int, by_head: int, by_query: int, keep: Bytes,
+        scale: float, mask: Bytes, by_sample: int, by_head: int, by_query: int, keep: Bytes,
         boost: float, along_k: Offsets, along_v: Offsets, down_k: Offsets, down_v: Offsets,
         scratch: Floats, y: Floats,
     ) -> None:  # fmt: skip
@@ -154,7 +154,7 @@ def _backward_kernel(height: int, vectors: int, tile_of_a_head: tuple[int, int])
     @Kernel
     def attend_backward(
         task: int, tasks: int, samples: int, heads: int, q: Floats, k: Floats, v: Floats,
-        scale: float, mask: Floats, by_sample: int, by_head: int, by_query: int, keep: Bytes,
+        scale: float, mask: Bytes, by_sample: int, by_head: int, by_query: int, keep: Bytes,
         boost: float, along_k: Offsets, along_v: Offsets, down_k: Offsets, down_v: Offsets,
         scratch: Floats, lanes: Offsets, dy: Floats, dq: Floats, dk: Floats, dv: Floats,
     ) -> None:  # fmt: skip

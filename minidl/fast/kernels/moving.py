@@ -2,9 +2,9 @@
 
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import inlined, linked
-from minidl.fast.runtime.cpu import LANES
-from minidl.fast.runtime.simd import full, load, spaced, store, transposed
-from minidl.fast.runtime.threads import Floats, Kernel, share, tasks_for
+from minidl.fast.runtime.cpu import LANES, THREADS
+from minidl.fast.runtime.simd import add_to, full, load, spaced, store, transposed
+from minidl.fast.runtime.threads import Floats, Kernel, Offsets, share, tasks_for
 from minidl.layer import Array
 from minidl.layers.window import Margins
 
@@ -83,3 +83,19 @@ def transpose(x: Array) -> Array:
     y, tasks = buffers.empty((*stack, width, height)), tasks_for(x.size, x.size // width // LANES)
     _transpose(tasks, tasks, x, height, width, y)
     return y
+
+
+@Kernel
+def _add_rows(task: int, tasks: int, x: Floats, rows: Offsets, table: Floats) -> None:
+    width = len(x) // len(rows)
+    for i in range(len(rows)):
+        if rows[i] % tasks == task:  # so no two tasks add to the same row
+            for at in range(0, width, LANES):
+                n = width - at
+                add_to(table, rows[i] * width, at, n, load(x, i * width, at, n, 1), 1)
+
+
+def add_rows(x: Array, rows: Array, table: Array) -> None:
+    """table[rows[i]] += x[i] for each i, counting a row each time that it is named."""
+    tasks = tasks_for(x.size, THREADS)
+    _add_rows(tasks, tasks, x, rows, table)

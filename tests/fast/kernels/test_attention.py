@@ -8,8 +8,9 @@ from minidl.layers.activations import softmax
 
 
 def formula(q, k, v, scale, mask, factors, dy):
-    p, back = softmax(np.einsum("bthd,bshd->bhts", q, k, dtype=float) * scale + mask)
-    ds = back(np.einsum("bthd,bshd->bhts", dy, v, dtype=float) * factors) * scale
+    scores, factors = np.einsum("bthd,bshd->bhts", q, k, dtype=float) * scale, factors * mask
+    p, back = softmax(np.where(mask, scores, -1e9))
+    ds = back(np.einsum("bthd,bshd->bhts", dy, v, dtype=float) * factors) * scale * mask
     return (
         np.einsum("bhts,bshd->bthd", p * factors, v),
         np.einsum("bhts,bshd->bthd", ds, k),
@@ -30,14 +31,14 @@ def test_attention_and_its_gradients(samples, queries, keys, heads, size, value_
     table = samples, heads, queries, keys
     options = {
         None: {},
-        "keys": {"mask": -1e9 * (np.arange(keys) > rng.integers(keys, size=(samples, 1, 1, 1)))},
-        "causal": {"mask": np.triu(np.full((queries, keys), -np.inf), 1)},
-        "queries": {"mask": rng.normal(size=(queries, 1))},
-        "all": {"mask": rng.normal(size=table), "keep": rng.random(table) < 0.8, "boost": 1.25},
+        "keys": {"mask": np.arange(keys) <= rng.integers(keys, size=(samples, 1, 1, 1))},
+        "causal": {"mask": np.tri(queries, keys, dtype=bool)},
+        "queries": {"mask": rng.random((queries, 1)) < 0.7},
+        "all": {"mask": rng.random(table) < 0.7, "keep": rng.random(table) < 0.8, "boost": 1.25},
     }[masked]
     call = Attention(q, k, v, 0.3, **options)
     factors = options.get("keep", 1) * call.boost
-    wanted = formula(q, k, v, 0.3, options.get("mask", 0), factors, dy)
+    wanted = formula(q, k, v, 0.3, options.get("mask", True), factors, dy)
     for got, want in zip((call.forward(), *call.backward(dy)), wanted, strict=True):
         np.testing.assert_allclose(got, want, atol=2e-5 * max(1, np.abs(want).max()))
 
