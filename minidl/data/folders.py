@@ -1,14 +1,16 @@
 """The labelled images of a folder, a zip or a table, however they were packed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from minidl.data.layouts.listing import IMAGE_SUFFIXES, image_files
 from minidl.data.layouts.names import as_text
 from minidl.data.layouts.reading import some
+from minidl.data.loading import shared_scale
 from minidl.data.splits import SPLITS, group_names
 from minidl.support.files import PathLike
 
@@ -21,6 +23,7 @@ class ImageFolder:
 
     `splits` holds "train", "validation" or "test" if the data gives them, and is None if not.
     `layout` is a sentence that says how the data was read, and `remarks` say what was left out.
+    `reading` holds the arguments of `read_image` that put all the images on one scale.
     """
 
     root: Path
@@ -31,6 +34,7 @@ class ImageFolder:
     remarks: list[str]
     layout: str = ""
     class_folders: frozenset[Path] = frozenset()
+    reading: dict[str, Any] = field(default_factory=dict)
 
     def subset(self, rows: np.ndarray) -> "ImageFolder":
         """Only these rows, such as the readable ones; each class must keep training images."""
@@ -77,30 +81,28 @@ def scan_folder(
         raise ValueError(
             f"class_names must be a list that names each class once, not {class_names!r}."
         )
-    reading = read_layout(source, wanted, sessions, follow_links)
-    names = reading.class_names if class_names is None else wanted
-    _check_choice(names, reading.class_names, source)
+    found = read_layout(source, wanted, sessions, follow_links)
+    names = found.class_names if class_names is None else wanted
+    _check_choice(names, found.class_names, source)
     label_of = {name: label for label, name in enumerate(names)}
-    samples = [sample for sample in reading.samples if sample.label in label_of]
+    samples = [sample for sample in found.samples if sample.label in label_of]
     if not samples:
         raise ValueError(
             f"Found no images in the class folders of {source} ({some(map(repr, names))}). "
-            + " ".join([f"Image files end in {' '.join(IMAGE_SUFFIXES)}.", *reading.remarks])
+            + " ".join([f"Image files end in {' '.join(IMAGE_SUFFIXES)}.", *found.remarks])
         )
     samples.sort(key=lambda one: (SPLITS.index(one.split or "train"), label_of[one.label]))
     labels = np.array([label_of[sample.label] for sample in samples], np.int32)
     splits = np.array([sample.split for sample in samples], "U10") if samples[0].split else None
     if strict:
         _check_classes(names, labels, splits, source)
+    paths = [sample.path for sample in samples]
+    scale = shared_scale(paths)
+    layout = f"Read as {found.layout}. Classes: {some(names, 10)}."
+    if scale:
+        layout += " The value {:g} is black, and {:g} is white.".format(*scale["intensity_range"])
     return ImageFolder(
-        reading.root,
-        [sample.path for sample in samples],
-        labels,
-        names,
-        splits,
-        reading.remarks,
-        f"Read as {reading.layout}. Classes: {some(names, 10)}.",
-        reading.class_folders,
+        found.root, paths, labels, names, splits, found.remarks, layout, found.class_folders, scale
     )
 
 

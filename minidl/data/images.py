@@ -1,15 +1,12 @@
 """The one image reader behind training and prediction: a file as a viewer shows it, in 8 bits."""
 
-import io
-import os
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
-from typing import TYPE_CHECKING, BinaryIO
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from minidl.data.decoding import MAX_PIXELS, deep_values, opened
+from minidl.data.intensity import check_range, to_bytes
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike
 
@@ -18,7 +15,6 @@ if TYPE_CHECKING:
 
 Size = int | Sequence[int]
 
-MAX_PIXELS = 210_000_000  # the largest phone cameras give 200 million
 CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
 _MODES = {"grayscale": "L", "rgb": "RGB", "rgba": "RGBA"}
 _FILTERS = {  # Keras's name: Pillow's
@@ -28,10 +24,7 @@ _FILTERS = {  # Keras's name: Pillow's
     "area": "BOX",
     "lanczos3": "LANCZOS",
 }
-# Left to itself Pillow tries every format that it knows, and runs Ghostscript for one of them.
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF")
-_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis", b"ftypmif1")
-_SMALL_FILE = 2**16  # bytes
+_PALE = 216  # a colour with every channel from here up hardly shows on white
 _ORIENTATION = 0x0112
 _UPRIGHT = {  # EXIF orientation: the turn that undoes it; from 5 on, width and height swap
     2: "FLIP_LEFT_RIGHT",
@@ -44,14 +37,6 @@ _UPRIGHT = {  # EXIF orientation: the turn that undoes it; from 5 on, width and 
 }
 
 
-class UnreadableImage(ValueError, OSError):
-    """A file that holds no image that can be shown. `reason` says why, without the path."""
-
-    def __init__(self, path: PathLike, reason: str) -> None:
-        super().__init__(f"Cannot read {path}: {reason}.")
-        self.reason = reason
-
-
 def read_image(
     path: PathLike,
     size: Size | None = None,
@@ -59,14 +44,21 @@ def read_image(
     color_mode: str = "rgb",
     interpolation: str = "bilinear",
     aspect: str = "stretch",
+    intensity_range: Sequence[float] | None = None,
 ) -> np.ndarray:
     """Read a file by its content: upright uint8 (height, width, channels), transparency over white.
 
     `size` is (height, width). `aspect` says how a picture of another shape gets there: "stretch"
-    keeps all of it, "crop" keeps its middle, "pad" adds black bars.
+    keeps all of it, "crop" keeps its middle, "pad" adds black bars. `intensity_range` gives the
+    values of black and white in a 16-bit, 32-bit or float file; by default its own values decide.
     """
     image = read_picture(
-        path, size, color_mode=color_mode, interpolation=interpolation, aspect=aspect
+        path,
+        size,
+        color_mode=color_mode,
+        interpolation=interpolation,
+        aspect=aspect,
+        intensity_range=intensity_range,
     )
     return np.array(image).reshape(image.height, image.width, -1)
 
@@ -78,6 +70,7 @@ def read_picture(
     color_mode: str = "rgb",
     interpolation: str = "bilinear",
     aspect: str = "stretch",
+    intensity_range: Sequence[float] | None = None,
 ) -> "Image":
     """`read_image`, as a Pillow image."""
     from PIL import Image
@@ -85,8 +78,9 @@ def read_picture(
     one_of("color_mode", color_mode, *_MODES)
     one_of("interpolation", interpolation, *_FILTERS)
     one_of("aspect", aspect, "stretch", "crop", "pad")
+    check_range(intensity_range)
     target = None if size is None else height_and_width(size)[::-1]
-    with _opened(path) as image:
+    with opened(path) as image:
         region = None
         if target and image.format in ("JPEG", "MPO") and interpolation != "nearest":
             # A JPEG decodes at 1/2, 1/4 or 1/8 size for a fraction of the work. The margin leaves
@@ -94,9 +88,12 @@ def read_picture(
             width, height = target[::-1] if _orientation(image) >= 5 else target
             drafted = image.draft(None, (width * 3 // 2, height * 3 // 2))
             region = drafted and drafted[1]
+        deep = deep_values(image, path)
         image.load()
         orientation = _orientation(image)
-        image = _eight_bit(image, _MODES[color_mode])
+        if deep is not None:
+            image = _eight_bit(*deep, intensity_range)
+        image = _in_mode(image, _MODES[color_mode])
         wanted = target[::-1] if target and orientation >= 5 else target
         if wanted and wanted != image.size:
             image = _resized(image, region or (0, 0, *image.size), wanted, interpolation, aspect)
@@ -105,7 +102,7 @@ def read_picture(
 
 def image_shape(path: PathLike) -> tuple[int, int]:
     """The upright (height, width) of a file. Of a JPEG, only the header is read."""
-    with _opened(path) as image:
+    with opened(path) as image:
         if image.format == "TIFF":  # Pillow turns these itself, while loading
             image.load()
         return image.size if _orientation(image) >= 5 else (image.height, image.width)
@@ -113,7 +110,7 @@ def image_shape(path: PathLike) -> tuple[int, int]:
 
 def shorter_side(path: PathLike) -> int:
     """The smaller of a file's height and width, from its header alone."""
-    with _opened(path) as image:
+    with opened(path) as image:
         return min(image.size)
 
 
@@ -127,84 +124,43 @@ def height_and_width(size: Size) -> tuple[int, int]:
     return int(pair[0]), int(pair[1])
 
 
-@cache
-def _set_up_pillow() -> None:
-    from PIL import Image
-
-    Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns past this, and refuses past twice this
-    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-    # Damaged camera metadata is common, and does no harm to the picture.
-    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
-
-
-@contextmanager
-def _opened(path: PathLike) -> Iterator["Image"]:
-    """Open a file, and turn whatever goes wrong while decoding it into `UnreadableImage`."""
-    from PIL import Image
-
-    _set_up_pillow()
-    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 - a Path costs more than the read
-        # One read serves a small file: each further call would hand the GIL to another thread.
-        start = stream.read(_SMALL_FILE)
-        whole = len(start) == os.fstat(stream.fileno()).st_size
-        file = io.BytesIO(start) if whole else io.BufferedReader(stream)
-        try:
-            yield (
-                _open_heic(file) if start[4:12] in _HEIC_BRANDS else Image.open(file, "r", _FORMATS)
-            )
-        except Image.UnidentifiedImageError:
-            raise UnreadableImage(path, _what_it_is(start)) from None
-        except Image.DecompressionBombError:
-            reason = f"it is past the limit of {MAX_PIXELS:,} pixels; save a smaller copy"
-            raise UnreadableImage(path, reason) from None
-        except ImportError:
-            reason = 'HEIC photos need the heic extra: in minidl\'s clone, pip install ".[heic]"'
-            raise UnreadableImage(path, reason) from None
-        except MemoryError:
-            raise
-        except Exception as error:  # decoders raise anything from SyntaxError to struct.error
-            raise UnreadableImage(path, f"it is damaged or cut short ({error})") from error
-
-
-def _open_heic(file: BinaryIO) -> "Image":
-    import pillow_heif
-    from PIL import Image
-
-    pillow_heif.register_heif_opener()
-    return Image.open(file, formats=("HEIF", "AVIF"))
-
-
-def _what_it_is(start: bytes) -> str:
-    if not start:
-        return "the file is empty"
-    if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):
-        return "it is a web page, not an image; download the picture itself"
-    return f"it is damaged, or not in one of the formats {', '.join(_FORMATS)} and HEIC"
-
-
 def _orientation(image: "Image") -> int:
     try:
         value = image.getexif().get(_ORIENTATION)
-    except SyntaxError:  # metadata that is not EXIF after all: viewers show the picture as stored
+    except Exception:  # metadata that is cut short, or no EXIF: viewers show the picture as stored
         return 1
     return int(value) if value in _UPRIGHT else 1
 
 
-def _eight_bit(image: "Image", mode: str) -> "Image":
-    """Convert to `mode`. Pillow's own conversion would clip deep images and drop transparency."""
+def _eight_bit(
+    values: np.ndarray, alpha: np.ndarray | None, intensity_range: Sequence[float] | None
+) -> "Image":
     from PIL import Image
 
-    if image.mode.startswith(("I", "F")):
-        values = np.nan_to_num(np.asarray(image))
-        top = values.max()
-        white = 65535 if image.mode != "F" or top > 255 else 255 if top > 1 else 1
-        grey = np.rint(values * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
-        if (clear := image.info.get("transparency")) is not None:
-            grey = np.dstack([grey, (values != clear) * np.uint8(255)])
-        image = Image.fromarray(grey)
+    pixels = to_bytes(values, intensity_range)
+    return Image.fromarray(pixels if alpha is None else np.dstack([pixels, alpha]))
+
+
+def _in_mode(image: "Image", mode: str) -> "Image":
+    """Convert to `mode`. Pillow's own conversion would drop transparency."""
+    from PIL import Image
+
     if image.has_transparency_data and mode != "RGBA":
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = image.convert("RGBA")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, _ground(image)), image)
     return image if image.mode == mode else image.convert(mode)
+
+
+def _ground(image: "Image") -> str:
+    """White, unless all that the RGBA `image` shows is so pale that it would vanish on white."""
+    from PIL import ImageChops
+
+    *colours, alpha = image.split()
+    if alpha.getextrema() == (255, 255):
+        return "white"
+    darkest = ImageChops.darker(ImageChops.darker(*colours[:2]), colours[2])
+    levels = darkest.histogram(alpha)  # of the pixels that are not wholly transparent
+    return "black" if sum(levels[:_PALE]) < sum(levels) / 50 else "white"
 
 
 def _resized(

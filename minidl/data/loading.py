@@ -7,17 +7,20 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from minidl.data.images import CHANNELS, Size, UnreadableImage, height_and_width, read_picture
+from minidl.data.decoding import UnreadableImage, deep_values, opened
+from minidl.data.images import CHANNELS, Size, height_and_width, read_picture
+from minidl.data.intensity import extremes, usual_range
 from minidl.support.arguments import one_of
 from minidl.support.cores import cores
 from minidl.support.files import PathLike, writable_folder
 from minidl.support.terminal import console, note
 
 MEMORY_BUDGET = 512 * 2**20  # bytes; a larger array of images is backed by a file
+_MEASURED = 300  # files that decide the scale of a data set
 
 T = TypeVar("T")
 
@@ -32,7 +35,7 @@ class LoadedImages:
 
 
 def read_images(
-    paths: Sequence[PathLike], size: Size, *, color_mode: str = "rgb", **options: str
+    paths: Sequence[PathLike], size: Size, *, color_mode: str = "rgb", **options: Any
 ) -> LoadedImages:
     """`read_image` for every path, as one array of shape (readable files, height, width, channels).
 
@@ -47,6 +50,25 @@ def read_images(
 
     done, unreadable = for_each_file(read, paths, "Reading images")
     return LoadedImages(keep_rows(images, list(done)), np.array(list(done), np.intp), unreadable)
+
+
+def shared_scale(paths: Sequence[Path]) -> dict[str, Any]:
+    """The `intensity_range` for all of a data set, as an argument of `read_image`.
+
+    It is empty for 8-bit images. With a range of its own, a dark image would be made a bright one.
+    """
+    paths = [path for path in paths if not path.name.lower().endswith((".jpg", ".jpeg"))]
+    paths = paths[:: len(paths) // _MEASURED + 1]
+
+    def measure(index: int) -> tuple[float, float, bool] | None:
+        with opened(paths[index]) as image:
+            deep = deep_values(image, paths[index])
+        return deep and (*extremes(deep[0]), deep[0].dtype.kind != "f")
+
+    if not (found := list(filter(None, for_each_file(measure, paths, "Measuring")[0].values()))):
+        return {}
+    lows, highs, whole_numbers = zip(*found, strict=True)
+    return {"intensity_range": usual_range(min(lows), max(highs), all(whole_numbers))}
 
 
 def keep_rows(images: np.ndarray, rows: Sequence[int]) -> np.ndarray:
