@@ -10,7 +10,7 @@ from minidl import layers
 from minidl.data import ImageSet
 from minidl.data.crops import cut_crops
 from minidl.data.synthetic import BALL_CLASSES, ball_crops
-from minidl.data.yolo.export import find_yaml
+from minidl.data.yolo.description import find_description
 from minidl.support.files import writable_folder
 from minidl.support.terminal import say
 from minidl.support.text_tables import text_table
@@ -43,7 +43,7 @@ def load_crops(options: argparse.Namespace) -> ImageSet:
     if options.data is None:
         say("These crops are synthetic. Give --data a YOLO export to train on real frames.")
         return ball_crops(size=SIZE, seed=options.seed)
-    if find_yaml(options.data) is None:
+    if find_description(options.data) is None:
         return ImageSet.from_folder(options.data, SIZE, class_names=BALL_CLASSES, **splitting)
     crops = cut_crops(options.data, ball_class=options.ball_class, size=SIZE, **splitting)
     crops.write(options.out / "crops")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from lessons.options import lesson_parser
 from minidl.data import ImageSet, stratified_split
 from minidl.data.crops import cut_crops
-from minidl.data.yolo.export import find_yaml
+from minidl.data.yolo.description import find_description
 from minidl.support.files import writable_folder
 from minidl.support.terminal import say
 from minidl.support.text_tables import text_table
@@ -119,7 +119,7 @@ def load_images(options: argparse.Namespace) -> ImageSet:
         return ImageSet(
             digits.images.astype(np.uint8), digits.target, list("0123456789"), splits, names
         )
-    if find_yaml(options.data):
+    if find_description(options.data):
         return cut_crops(options.data, ball_class=options.ball_class, **splitting)
     return ImageSet.from_folder(options.data, 64, **splitting)
 

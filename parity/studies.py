@@ -44,11 +44,11 @@ PLANS = {
 def load(source: Path | None, plan: Plan, ball_class: str) -> ImageSet:
     """Crops from a YOLO export, or class folders. Without a source, the lesson's drawn images."""
     from minidl.data.crops import cut_crops
-    from minidl.data.yolo.export import find_yaml
+    from minidl.data.yolo.description import find_description
 
     if source is None:
         return synthetic.batters() if plan.pretrained else synthetic.ball_crops()
-    if find_yaml(source) is not None:
+    if find_description(source) is not None:
         return cut_crops(source, ball_class=ball_class)
     return ImageSet.from_folder(source, plan.size)
 

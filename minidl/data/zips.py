@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import struct
 import tempfile
 import zipfile
 import zlib
@@ -17,6 +18,7 @@ MAX_RATIO = 100  # photos hardly shrink in a zip
 _SMALL_BYTES = 200 * 10**6  # a zip that unpacks to less than this may have any ratio
 _INDEX_BYTES_PER_ENTRY = 300
 _UTF8_FLAG, _PASSWORD_FLAG = 0x800, 0x1
+_UNICODE_PATH = 0x7075
 _ARCHIVES: dict[Path, Path] = {}  # the zip that each scratch folder came from
 
 
@@ -57,6 +59,7 @@ def _unpacked(path: Path, size: int, modified: int) -> Path:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
             _check_size(path, size, members, folder)
+            _check_names(path, members)
             targets = [folder / _member_path(path, member) for member in members]
             for member, target in zip(members, targets, strict=True):
                 if member.filename.endswith(("/", "\\")):
@@ -97,12 +100,42 @@ def _check_size(path: Path, size: int, members: list[zipfile.ZipInfo], folder: P
         )
 
 
+def _check_names(path: Path, members: list[zipfile.ZipInfo]) -> None:
+    """Refuse folders whose names would be garbled, unless they only wrap everything else."""
+    folders = {
+        PureWindowsPath(member.filename).parent.parts: _unicode_name(member)
+        for member in sorted(members, key=lambda member: _unicode_name(member) is None)
+        if not member.is_dir()
+    }
+    wrappers = len(os.path.commonprefix(list(folders)))  # noqa: RUF071 - of tuples, not of text
+    for parts, name in folders.items():
+        if name is None and not (inner := "/".join(parts[wrappers:])).isascii():
+            raise ValueError(
+                f"{path} has names in a Windows code page, and does not say which, so a folder "
+                f"would be called {inner!r}. Unpack it on a computer set to that language and give "
+                "the folder, or zip it again with UTF-8 names."
+            )
+
+
+def _unicode_name(member: zipfile.ZipInfo) -> str | None:
+    """A member's name, or None if it is in an unknown code page."""
+    if member.flag_bits & _UTF8_FLAG:
+        return member.filename
+    stored, extra = member.orig_filename.encode("cp437"), member.extra
+    while len(extra) >= 4:  # WinRAR and 7-Zip add the name in UTF-8, after a checksum of the other
+        kind, size = struct.unpack_from("<HH", extra)
+        if kind == _UNICODE_PATH and extra[5:9] == struct.pack("<I", zlib.crc32(stored)):
+            stored = extra[9 : 4 + size]
+        extra = extra[4 + size :]
+    try:
+        return stored.partition(b"\0")[0].decode()  # macOS writes UTF-8 without saying so
+    except UnicodeDecodeError:
+        return None
+
+
 def _member_path(path: Path, member: zipfile.ZipInfo) -> Path:
     """Where a member goes, relative to the folder; refuse one that cannot be unpacked safely."""
-    name = member.filename
-    if not member.flag_bits & _UTF8_FLAG:  # macOS writes UTF-8 names without saying so
-        utf8 = name.encode("cp437", "replace").decode("utf-8", "replace")
-        name = name if "\ufffd" in utf8 else utf8
+    name = _unicode_name(member) or member.filename
     inner = PureWindowsPath(name)  # reads both kinds of slash, and drive letters
     if inner.anchor or any(part == ".." or Path(part).drive for part in inner.parts):
         raise ValueError(f"{path} holds {name!r}, which points outside it. Zip the folder again.")

@@ -27,7 +27,8 @@ def read_class_folders(
 ) -> Reading:
     """The samples under `top`. `class_names` or `sessions` confirm that its folders are classes."""
     root = unwrapped(top, class_names)
-    if splits := split_folders(root):
+    named = bool(class_names) and set(class_names) <= inner_names(root)
+    if not named and (splits := split_folders(root)):
         homes, remarks = _classes_in_splits(root, splits, class_names)
         used = {home.folder.relative_to(root).parts[0]: home.split for home in homes}
         layout = "class folders inside split folders: " + ", ".join(

@@ -32,7 +32,7 @@ def read_layout(
     given = Path(source).expanduser()
     if is_table(given):
         return _given_table(given.parent.resolve() / given.name)
-    if given.suffix.lower() in (".yaml", ".yml"):
+    if given.suffix.lower() in (".yaml", ".yml", ".names"):
         raise yolo_refusal(source)
     top = as_folder(given)
     folders, problem = None, None

@@ -8,7 +8,7 @@ from minidl.data.layouts.columns import Table
 from minidl.data.layouts.listing import folders_within, loose_files
 from minidl.data.layouts.names import words
 
-_FILES_TRIED = 5  # of each kind in each folder
+_FILES_TRIED = 20  # of each kind in each folder
 _BOX_COLUMNS = {"xmin", "bbox", "bboxx", "boxes", "xcenter", "regionshapeattributes"}
 _YOLO_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0)?([ \t]+-?\d*\.?\d+(e-?\d+)?){4}")
 _CONVERT = (
@@ -26,6 +26,24 @@ def yolo_refusal(source: object) -> ValueError:
 
 def refuse_detection_data(top: Path, source: object) -> None:
     """Raise if the files in `top` mark objects, in the format of YOLO, COCO or Pascal VOC."""
+    if any(map(is_yolo_labels, folders_within(top, 3))):
+        raise yolo_refusal(source)
+    refuse_other_formats(top, source)
+
+
+def is_yolo_labels(folder: Path) -> bool:
+    """Whether `folder` holds YOLO's label files, which may be empty."""
+    files = loose_files(folder, (".txt",))
+    for file in files[:: len(files) // _FILES_TRIED + 1]:
+        with file.open("rb") as text:
+            start = text.read(200)
+        if _YOLO_ROW.match(start) or (not start and folder.name.lower() == "labels"):
+            return True
+    return False
+
+
+def refuse_other_formats(top: Path, source: object) -> None:
+    """Raise if the files in `top` mark objects in the format of COCO or Pascal VOC."""
     for folder in folders_within(top, 3):
         for file in loose_files(folder, (".json",))[:_FILES_TRIED]:
             if _holds(file, b'"category_id"', b'"bbox"'):
@@ -33,10 +51,6 @@ def refuse_detection_data(top: Path, source: object) -> None:
         for file in loose_files(folder, (".xml",))[:_FILES_TRIED]:
             if _holds(file, b"<bndbox>"):
                 raise _refusal(source, "Pascal VOC's format", file)
-        for file in loose_files(folder, (".txt",))[:_FILES_TRIED]:
-            with file.open("rb") as text:
-                if _YOLO_ROW.match(text.read(200)) or folder.name.lower() == "labels":
-                    raise yolo_refusal(source)
 
 
 def refuse_box_table(table: Table, source: object) -> None:

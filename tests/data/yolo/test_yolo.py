@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minidl.data.yolo.export import find_yaml, read_export
+from minidl.data.yolo.description import find_description
+from minidl.data.yolo.export import read_export
 from minidl.data.yolo.labels import read_boxes
 from tests.data.samples import YAML, class_folders, export
 
@@ -56,7 +57,7 @@ def test_small_overshoots_are_clipped_and_extras_dropped(tmp_path):
     assert boxes_of(tmp_path, "1.0 -0.01 0.5 1.04 0.5 0.5 1") == [(1, 0, 0.5, 1, 1)]
     box = [(0, 0.25, 0.25, 0.75, 0.75)]
     assert boxes_of(tmp_path, "0 .5 .5 .5 .5 0.93") == box
-    assert boxes_of(tmp_path, "0 .5 .5 .5 .5 .1 .1 2 .9 .9 2", keypoints=True) == box
+    assert boxes_of(tmp_path, "0 .5 .5 .5 .5 .1 .1 2 .9 .9 2", box_first=True) == box
 
 
 @pytest.mark.parametrize(
@@ -159,4 +160,4 @@ def test_empty_labels_are_background_and_missing_ones_are_counted(tmp_path):
 
 def test_class_folders_are_no_export(tmp_path):
     (class_folders(tmp_path, {"a": 1}) / "environment.yml").write_bytes(b"name: mine")
-    assert find_yaml(tmp_path) is None
+    assert find_description(tmp_path) is None
