@@ -172,6 +172,13 @@ class FileFlow(Flow):
             labels = labels[:, None] == np.arange(len(self.files.class_names or ()))
         return labels.astype(self.image_data_generator.dtype)
 
+    def with_intensity_range(self, intensity_range: Sequence[float]) -> "FileFlow":
+        """The same batches, on the scale of a model's training images."""
+        other = copy.copy(self)
+        other.files = self.files.with_intensity_range(intensity_range)
+        other.x, other.preprocessing = other.files.images, other.files.preprocessing
+        return other
+
     def with_class_names(self, names: Sequence[str]) -> "FileFlow":
         """The same batches, labelled by each class's place in `names`, a model's classes."""
         other = copy.copy(self)

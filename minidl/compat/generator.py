@@ -12,7 +12,7 @@ from minidl.data.dataset import Dataset
 from minidl.data.directory import held_for_validation, reading_options
 from minidl.data.folders import ImageFolder
 from minidl.data.images import Size
-from minidl.data.loading import read_images, report_unreadable
+from minidl.data.loading import read_images, report_unreadable, shared_scale
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike
 from minidl.support.terminal import say
@@ -137,7 +137,7 @@ class ImageDataGenerator(PixelRecipe):
         listing: listings.Listing,
         directory: PathLike | None,
         size: Size,
-        reading: dict[str, str],
+        reading: dict[str, Any],
         class_mode: str | None,
         subset: str | None,
         skip: bool = True,
@@ -149,6 +149,7 @@ class ImageDataGenerator(PixelRecipe):
             held = _held_out(found, self.validation_split, paired=class_mode is None)
             rows = rows[held == (subset == "validation")]
         size = size[:2] if isinstance(size, tuple | list) and len(size) == 3 else size
+        reading = reading | (found.reading or shared_scale(found.paths))
         loaded = read_images([found.paths[row] for row in rows], size, **reading)
         if loaded.unreadable and not (skip and len(loaded.kept)):
             path, reason = next(iter(loaded.unreadable.items()))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from minidl.data.loading import read_images
 from minidl.support import seeding
 from minidl.support.arguments import positive
 from minidl.support.tensor import Tensor
@@ -32,7 +33,7 @@ class Dataset:
     label_mode: str | None = "int"
     class_names: list[str] | None = None
     paths: Sequence[str] | None = None
-    preprocessing: dict[str, str] = field(default_factory=dict)  # arguments of `read_image`
+    preprocessing: dict[str, Any] = field(default_factory=dict)  # arguments of `read_image`
     sample_maps: tuple[Callable[..., Any], ...] = ()
     batch_maps: tuple[Callable[..., Any], ...] = ()
     drop_remainder: bool = False
@@ -135,6 +136,14 @@ class Dataset:
         if self.label_mode == "categorical":
             return (labels[:, None] == np.arange(len(self.class_names or ()))).astype(np.float32)
         return labels
+
+    def with_intensity_range(self, intensity_range: Sequence[float]) -> "Dataset":
+        """The same files, read again on the scale of a model's training images."""
+        reading = self.preprocessing | {"intensity_range": intensity_range}
+        loaded = read_images(self.paths or [], self.images.shape[1:3], **reading)
+        for path, reason in loaded.unreadable.items():
+            raise OSError(f"{path} changed after it was first read: {reason}.")
+        return replace(self, images=loaded.images, preprocessing=reading)
 
     def with_class_names(self, names: Sequence[str]) -> "Dataset":
         """The same samples, labelled by each class's place in `names`, a model's classes."""

@@ -9,7 +9,7 @@ import numpy as np
 from minidl.data.dataset import Dataset
 from minidl.data.folders import ImageFolder, image_files, scan_folder
 from minidl.data.images import Size
-from minidl.data.loading import read_images, report_unreadable
+from minidl.data.loading import read_images, report_unreadable, shared_scale
 from minidl.data.related.copies import find_copies, shared_copies
 from minidl.support import seeding
 from minidl.support.arguments import one_of
@@ -55,11 +55,14 @@ def image_dataset_from_directory(
     label_mode = None if labels is None else label_mode
     found = _listing(directory, labels if label_mode else None, class_names, follow_links)
     names = found.class_names
+    preprocessing |= found.reading
     if label_mode == "binary" and len(names) != 2:
         raise ValueError(
             f'label_mode="binary" needs two classes, and {directory} has {len(names)}: {names}. '
             'Use label_mode="int", or pick two with class_names.'
         )
+    if verbose and found.layout:
+        note(found.layout)
     for remark in found.remarks:
         note(remark)
     if verbose:
@@ -102,7 +105,7 @@ def image_dataset_from_directory(
     return datasets if subset == "both" else datasets[0]
 
 
-def reading_options(color_mode: str, interpolation: str, crop: bool, pad: bool) -> dict[str, str]:
+def reading_options(color_mode: str, interpolation: str, crop: bool, pad: bool) -> dict[str, Any]:
     """The arguments of `read_image` that differ from its defaults."""
     if crop and pad:
         raise ValueError("Set crop_to_aspect_ratio or pad_to_aspect_ratio, not both.")
@@ -135,7 +138,9 @@ def _listing(
         )
     root = as_folder(directory)
     paths = image_files(root, follow_links=follow_links)
-    found = ImageFolder(root, paths, np.zeros(len(paths), np.int32), [], None, [])
+    found = ImageFolder(
+        root, paths, np.zeros(len(paths), np.int32), [], None, [], reading=shared_scale(paths)
+    )
     if labels is None:
         return found
     values = np.asarray(labels)

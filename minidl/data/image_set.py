@@ -46,7 +46,7 @@ class ImageSet:
     ) -> "ImageSet":
         """Read class folders. Given splits are kept unless `group_by` asks for new ones."""
         folder = scan_folder(source, class_names)
-        loaded = read_images(folder.paths, size)
+        loaded = read_images(folder.paths, size, **folder.reading)
         folder = folder.subset(loaded.kept)
         remarks = folder.remarks + unreadable_remarks(loaded.unreadable)
         related = find_copies(folder.paths, folder.labels)

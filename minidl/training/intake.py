@@ -68,13 +68,19 @@ def training_and_validation(
     _check_class_sizes(model, source, names)
     source = checked(model, renumbered(source, names))
     if validation is not None:
-        validation = checked(model, renumbered(validation, names))
+        validation = checked(model, renumbered(on_scale_of(source, validation), names))
     elif split:
         source, validation = _split(model, source, split)
     model.class_names = names and list(names)
     if getattr(source, "paths", None):  # only a dataset of files knows how its images were read
         model.preprocessing = dict(getattr(source, "preprocessing", {}))
     return source, validation
+
+
+def on_scale_of(leader: Any, source: Any) -> Any:
+    """A dataset of deep images, read as those of `leader` were: a model or its training data."""
+    wanted, own = (getattr(x, "preprocessing", {}).get("intensity_range") for x in (leader, source))
+    return source.with_intensity_range(wanted) if wanted and own and wanted != own else source
 
 
 def renumbered(source: Any, names: list[str] | None) -> Any:

@@ -164,6 +164,7 @@ class Model(Graph):
         """The mean loss, followed by the metrics if there are any."""
         self._require_loss()
         source = intake.source_of(self, x, y, sample_weight, batch_size)
+        source = intake.on_scale_of(self, source)
         feed = Feed(intake.renumbered(source, self.class_names), self.inputs, steps)
         for callback in callbacks or ():
             callback.set_model(self)
@@ -180,7 +181,8 @@ class Model(Graph):
         steps: int | None = None,
     ) -> Any:
         """The outputs for arrays, or for a dataset in the order that iterating it gives."""
-        feed = Feed(intake.source_of(self, x, batch_size=batch_size), self.inputs, steps)
+        source = intake.on_scale_of(self, intake.source_of(self, x, batch_size=batch_size))
+        feed = Feed(source, self.inputs, steps)
         with Progress("Predicting", feed.steps, verbose) as progress:
             return one_or_list(loops.predict(self, feed, progress))
 

@@ -170,3 +170,28 @@ def test_load_img_keeps_the_class_numbers_of_a_mask(tmp_path):
     mask.save(path := tmp_path / "mask.png")
     small = utils.load_img(path, "grayscale", target_size=(16, 24))
     assert np.array_equal(small, mask.resize((24, 16), Image.Resampling.NEAREST))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_exif_that_is_cut_off_anywhere_does_not_cost_the_picture(tmp_path, kind):
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = 1, "A camera's maker"
+    for end in range(6, len(whole := exif.tobytes())):
+        save(tmp_path / "a", format=kind, exif=whole[:end])
+        assert read_image(tmp_path / "a", 4).shape == (4, 4, 3)
+        assert image_shape(tmp_path / "a") == (8, 8)
+
+
+@pytest.mark.parametrize(("ink", "ground"), [(255, 0), (235, 0), (0, 255), (128, 255)])
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_strokes_on_a_transparent_ground_are_visible(tmp_path, mode, ink, ground):
+    drawing = Image.new("RGBA", (8, 8), (ink, ink, ink, 0))
+    drawing.paste((ink, ink, ink, 255), (2, 0, 3, 8))
+    drawing.convert(mode).save(tmp_path / "a.png")
+    assert read_image(tmp_path / "a.png")[0, 1:4, 0].tolist() == [ground, ink, ground]
+
+
+def test_a_git_lfs_pointer_is_named(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(b"version https://git-lfs.github.com/spec/v1\noid sha256:0")
+    with pytest.raises(UnreadableImage, match="Git LFS"):
+        read_image(tmp_path / "a.jpg")

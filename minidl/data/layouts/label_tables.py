@@ -35,6 +35,11 @@ def read_labels(table: Table, locator: Locator) -> Labels:
     blank, missing = [], []
     for row in table.rows:
         cell, labels = row.at(table.image), table.labels(row, columns)
+        if any("\n" in text for text in (cell, *labels)):
+            raise ValueError(
+                f"{table.path}, row {row.number}: a name runs over several lines. Is a quotation "
+                "mark left open?"
+            )
         if not cell or set(labels) <= _BLANK:
             blank += [f"row {row.number} ({cell})"] if cell else []
             continue

@@ -156,15 +156,17 @@ def check(
     strict: bool = False,
     model: str | None = None,
     size: int | None = None,
+    classes: list[str] | None = None,
+    sessions: bool = False,
 ) -> Audit:
-    """Examine class folders, with or without split folders, or a zip of them.
+    """Examine class folders, a zip of them, or a table of labels, as `scan_folder` lists them.
 
     The pretrained `weights` find tilted, sheared and cropped variants. With None, only pixels are
     compared; so too if the download fails, unless a `model` is to be built on the features, at
     `size` if one is given. `strict` refuses classes that are unfit to train on, which are
     otherwise a finding.
     """
-    folder = scan_folder(data, strict=strict)
+    folder = scan_folder(data, classes, strict=strict, sessions=sessions)
     note(folder.layout)
     headers, unreadable = for_each_file(
         lambda row: (image_shape(folder.paths[row]), file_digest(folder.paths[row])),
@@ -174,7 +176,7 @@ def check(
     rows = np.array(list(headers), int)
     backbone = backbone_for(str(weights or PUBLISHED), model)
     size = backbone.side(np.array([shape for shape, _ in headers.values()] or [(1, 1)]), size)
-    loaded = read_images([folder.paths[row] for row in rows], size)
+    loaded = read_images([folder.paths[row] for row in rows], size, **folder.reading)
     rows, images = rows[loaded.kept], loaded.images
     reasons = {
         path.relative_to(folder.root).as_posix(): reason

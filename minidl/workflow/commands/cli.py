@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
         return one
 
     check = command("check", "Find unreadable files, copies, leaks and shortcuts. Changes nothing.")
-    check.add_argument("data", metavar="DATA", help=_DATA)
+    _add_data(check)
     check.add_argument("--out", metavar="PAGE.html", help="also write a page that shows the pairs")
     check.add_argument("--overwrite", action="store_true", help="replace that page if it exists")
     _add_weights(check)
@@ -118,7 +118,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_training(train: argparse.ArgumentParser) -> None:
     add = train.add_argument
-    add("data", metavar="DATA", help=_DATA)
+    _add_data(train)
     add("--out", metavar="RUN", help="the run folder (default: a new one in runs/)")
     add(
         "--model",
@@ -156,6 +156,13 @@ def _add_training(train: argparse.ArgumentParser) -> None:
         "--overwrite", action="store_true", help="replace the run in RUN, once the new one is ready"
     )
     _add_weights(train)
+
+
+def _add_data(command: argparse.ArgumentParser) -> None:
+    command.add_argument("data", metavar="DATA", help=_DATA)
+    command.add_argument(
+        "--classes", metavar="NAME", nargs="+", action="extend", help="use only these classes"
+    )
 
 
 def _add_weights(command: argparse.ArgumentParser) -> None:

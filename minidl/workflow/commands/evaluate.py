@@ -100,7 +100,8 @@ def _samples(
         raise FileNotFoundError(
             f"The data is no longer at {record['data']}. Give its place with --data."
         )
-    found = scan_folder(record["data"] if data is None else data, strict=False)
+    source, classes = record["data"] if data is None else data, record["settings"].get("classes")
+    found = scan_folder(source, classes, strict=False, sessions=True)
     paths = dict(zip(relative_names(found), found.paths, strict=True))
     own = [row for row in rows if row["split"] == split]
 
@@ -116,7 +117,7 @@ def _samples(
                 f"{lost[0]}. Put them back, or train again."
             )
         return [_Sample(paths[r["path"]], r["path"], r["label"], r["group"]) for r in own], split
-    for remark in found.remarks:
+    for remark in [found.layout, *found.remarks]:
         note(remark)
     splits = [split] * len(paths) if found.splits is None else found.splits
     samples = [

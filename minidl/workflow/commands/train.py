@@ -35,7 +35,7 @@ def train(
     overwrite: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Train on class folders, or a zip of them, and write a run folder. Returns its metrics.
+    """Train on class folders, a zip or a table of labels; write a run folder and return metrics.
 
     `options` are the fields of `Settings`. `plan` is a plan.toml; by default it is the one in
     `out`, if there is one. A resumed run keeps the options that it began with.
@@ -74,6 +74,8 @@ def _start(
         strict=True,
         model=settings.model if settings.pretrained else None,
         size=settings.size if settings.pretrained else None,
+        classes=settings.classes,
+        sessions=settings.group_by == "folder",
     )
     intent.check_rules(audit.folder.class_names, plan_file)
     fingerprint = hashlib.sha256(ascii([audit.names, audit.digests]).encode()).hexdigest()
@@ -183,6 +185,7 @@ def _train(
     note(division.summary())
     checkpoints = Checkpoints(run, state)
     trained = train_model(audit, task_of(audit, division, settings), settings, checkpoints)
+    trained.model.preprocessing |= folder.reading
     note("Writing the report.")
     metrics = write_results(run, state, data, audit, trained)
     checkpoints.clear()

@@ -94,7 +94,7 @@ def _images(audit: Audit, model: str, side: int | None = None) -> np.ndarray:
     side = side or int(np.clip(np.median(audit.shapes.max(axis=1)), 8, LARGEST_SIDES[model]))
     if side == audit.images.shape[1]:
         return audit.images
-    loaded = read_images(audit.folder.paths, side)
+    loaded = read_images(audit.folder.paths, side, **audit.folder.reading)
     for path, reason in loaded.unreadable.items():
         raise OSError(f"{path} changed after it was checked: {reason}.")
     return loaded.images

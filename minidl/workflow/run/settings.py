@@ -27,6 +27,7 @@ class Settings:
     augment: str | None = None
     learning_rate: float | None = None
     weights: str | None = PUBLISHED  # None: no pretrained base, even for finding related images
+    classes: list[str] | None = None
 
     def __post_init__(self) -> None:
         one_of("model", self.model, *MODELS)
@@ -67,7 +68,9 @@ class Settings:
         words = ["--model", self.model, "--seed", str(self.seed)]
         defaults = asdict(Settings())
         for name, value in list(asdict(self).items())[2:]:
-            if value != defaults[name]:
+            if name == "classes":
+                words += [_option(name, one) for one in value or ()]
+            elif value != defaults[name]:
                 words.append(_option(name.replace("_", "-"), value))
         return words
 

@@ -161,3 +161,83 @@ def test_empty_labels_are_background_and_missing_ones_are_counted(tmp_path):
 def test_class_folders_are_no_export(tmp_path):
     (class_folders(tmp_path, {"a": 1}) / "environment.yml").write_bytes(b"name: mine")
     assert find_description(tmp_path) is None
+
+
+def test_a_path_is_followed_as_written_before_it_is_looked_for(tmp_path):
+    text = "train: ../train/images\nval: ../matchB/valid/images\nnames: [a, b]"
+    own, other = (export(tmp_path / "set" / name, yaml=text) for name in ("matchA", "matchB"))
+    found = read_export(own)
+    places = {frame.split: frame.path.parents[2] for frame in found.frames}
+    assert places == {"train": own, "validation": other}
+    shutil.rmtree(other)
+    assert "which is not there. They were read from" in read_export(own).remarks[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "layout", "splits"),
+    [
+        ("classes.txt", "{kind}", ["train"] * 2),
+        ("labels/classes.txt", "{kind}", ["train"] * 2),
+        ("obj.names", "obj_{split}_data", ["train", "train", "validation"]),
+        ("train/_darknet.labels", "{split}", ["train", "train", "validation"]),
+        ("classes.txt", "{kind}/{split}", ["train", "train", "validation"]),
+    ],
+)
+def test_a_list_of_names_does_for_a_yaml(tmp_path, names, layout, splits):
+    counts = {"train": 2, "valid": 1} if "split" in layout else {"train": 2}
+    root = export(tmp_path / "set", counts, layout=layout)
+    (root / "data.yaml").unlink()
+    (root / names).write_bytes(b"\xef\xbb\xbfplayer\r\nfoot ball\r\n\r\n")
+    for source in (root, tmp_path, root / names):
+        assert read_export(source).class_names == {0: "player", 1: "foot ball"}
+        assert splits_of(source) == splits
+
+
+def test_darknet_lists_its_splits(tmp_path):
+    export(tmp_path, {"train": 2}, layout="obj").joinpath("data.yaml").unlink()
+    (tmp_path / "obj.names").write_bytes(b"player\nball")
+    (tmp_path / "train.txt").write_bytes(b"data/obj/video1_1.png")
+    (tmp_path / "test.txt").write_bytes(b"data/obj/video0_0.png")
+    assert splits_of(tmp_path) == ["train", "test"]
+
+
+def with_rows(root, rows, yaml=YAML):
+    export(root, {"train": len(rows)}, yaml)
+    for file, row in zip(sorted(root.glob("train/labels/*")), rows, strict=True):
+        file.write_text(row, encoding="utf-8")
+    return root
+
+
+@pytest.mark.parametrize(
+    "tails",
+    [
+        ["0.91 1", "0.85 1"],
+        ["0.91 1", "0.85 27"],
+        ["0.91", "27"],
+        [".7 .5 2 .65 .45 1", "0 0 0 .75 .55 2"],
+        [".7 .5 1 .65 .45 1", "0 0 0 .75 .55 1"],
+    ],
+)
+def test_what_follows_a_box_is_no_polygon(tmp_path, tails):
+    found = read_export(with_rows(tmp_path, [f"1 .7 .5 .2 .4 {tail}" for tail in tails]))
+    np.testing.assert_allclose(
+        [frame.boxes for frame in found.frames], [[[1, 0.6, 0.3, 0.8, 0.7]]] * 2
+    )
+
+
+def test_keypoints_without_visibility_are_told_from_polygons_or_refused(tmp_path):
+    pose, corners = "1 .7 .5 .2 .4 .65 .4 .75 .6", "1 .3 .4 .35 .4 .35 .45 .3 .45"
+    with pytest.raises(ValueError, match=r"two ways.*kpt_shape: \[2, 2\].*task: segment"):
+        read_export(with_rows(tmp_path, [pose]))
+    for row, line, box in [
+        (pose, "kpt_shape: [2, 2]", [0.6, 0.3, 0.8, 0.7]),
+        (pose, "task: segment", [0.2, 0.4, 0.75, 0.6]),
+        (corners, "", [0.3, 0.4, 0.35, 0.45]),
+    ]:
+        (frame,) = read_export(with_rows(tmp_path, [row], YAML + line)).frames
+        np.testing.assert_allclose(frame.boxes, [[1, *box]])
+
+
+def test_label_files_that_are_all_empty_are_named_as_the_cause(tmp_path):
+    with pytest.raises(ValueError, match=r"No label file .* holds a box: all 2 are empty"):
+        read_export(with_rows(tmp_path, ["", "\n"]))
