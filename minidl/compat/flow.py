@@ -176,7 +176,7 @@ class FileFlow(Flow):
         """The same batches, on the scale of a model's training images."""
         other = copy.copy(self)
         other.files = self.files.with_intensity_range(intensity_range)
-        other.x, other.preprocessing = other.files.images, other.files.preprocessing
+        other.images, other.preprocessing = other.files.images, other.files.preprocessing
         return other
 
     def with_class_names(self, names: Sequence[str]) -> "FileFlow":

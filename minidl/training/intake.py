@@ -36,7 +36,8 @@ def source_of(
         raise ValueError("A dataset brings its own labels; do not pass y or sample_weight too.")
     if not model.built:
         start = x
-        if isinstance(x, Iterator):  # a look at a generator must not use up its first batch
+        # A look at a generator must not use up its first batch. One with a length starts again.
+        if isinstance(x, Iterator) and not isinstance(x, Sized):
             start = list(itertools.islice(x, 1))
             x = itertools.chain(start, x)
         model.shape_after([(None, *next(Feed(start, []).batches()).inputs[0].shape[1:])])

@@ -172,6 +172,7 @@ def test_load_img_keeps_the_class_numbers_of_a_mask(tmp_path):
     assert np.array_equal(small, mask.resize((24, 16), Image.Resampling.NEAREST))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # as the reader does, once
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 def test_exif_that_is_cut_off_anywhere_does_not_cost_the_picture(tmp_path, kind):
     exif = Image.Exif()

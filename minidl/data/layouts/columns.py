@@ -58,6 +58,8 @@ class Table:
             return [max(named, key=lambda c: not self.rows[0].at(c).isdecimal())], True
         if len(free) == 1:
             return free, False
+        if self.titles[self.image].isdecimal():
+            raise ValueError(f"{self.path} has no header. Add one with the columns path and label.")
         choices = some((repr(self.titles[c]) for c in named or free), 8)
         raise ValueError(
             f"{self.path} has no column called label. "
