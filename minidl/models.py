@@ -1,9 +1,9 @@
 """Keras's `keras.models` names."""
 
-from minidl.saving import load_model
+from minidl.saving import load_model, save_model
 from minidl.support.missing import fallback
 from minidl.training.model import Model, Sequential
 
-__all__ = ["Model", "Sequential", "load_model"]
+__all__ = ["Model", "Sequential", "load_model", "save_model"]
 
 __getattr__ = fallback(__name__)

@@ -28,14 +28,7 @@ def write(path: PathLike, members: Mapping[str, bytes | memoryview]) -> None:
 
 def read(path: PathLike, name: str) -> bytes | None:
     """One member, checked against its CRC, or None if it is absent. Nothing is unpacked to disk."""
-    if not (path := Path(path).expanduser()).is_file():
-        raise FileNotFoundError(f"There is no model file {path}. Give the path of a .keras file.")
-    with path.open("rb") as file:
-        if file.read(4) == b"\x89HDF":
-            raise ValueError(
-                "it is an HDF5 file. Use load_weights for a .weights.h5 file; open an older .h5 "
-                "model in Keras, and save it as .keras."
-            )
+    with Path(path).expanduser().open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 for other in archive.infolist()[:100]:  # a damaged name must not pass for absent

@@ -1,4 +1,4 @@
-"""Saving and loading: which part goes into which member of the archive."""
+"""Saving and loading: which part of a model goes where, in a `.keras` or an `.h5` file."""
 
 import json
 import time
@@ -7,21 +7,39 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from minidl.formats import archive, state, versions, weights
+from minidl.formats import archive, h5, state, versions, weights
 from minidl.formats.writer import Writer
-from minidl.support.files import PathLike, replacing
+from minidl.support.arguments import one_of
+from minidl.support.files import H5_SUFFIXES, MODEL_SUFFIXES, PathLike, replacing
 
 
 def save(
-    model: Any, path: PathLike, notes: Any = None, keras_version: str = versions.KERAS_VERSION
+    model: Any,
+    path: PathLike,
+    notes: Any = None,
+    *,
+    overwrite: bool = True,
+    include_optimizer: bool = True,
+    save_format: str | None = None,
+    keras_version: str = versions.KERAS_VERSION,
 ) -> None:
-    """Write a `.keras` archive. `notes` is any JSON of the caller's, for `read_notes`.
+    """Write a `.keras` archive or an `.h5` file. `notes` is any JSON, for `read_notes`.
 
-    Keras 3.0 to 3.3 open a functional model only if `keras_version` names one of them.
+    `save_format="h5"` allows any name. Keras 3.0 to 3.3 open a functional model only if
+    `keras_version` names one of them.
     """
-    path = _named(path, ".keras")
-    writer = Writer(model)
+    one_of("save_format", save_format, None, "h5", "keras")
+    suffixes = {None: MODEL_SUFFIXES, "keras": (".keras",), "h5": ("",)}[save_format]
+    path, writer = _target(path, suffixes, overwrite), Writer(model)
     versions.rewrite_for(keras_version, config := writer.config())
+    if not include_optimizer:
+        config.pop("compile_config", None)
+    trained = writer.trained_in_keras()
+    arrays = weights.write(model, model.optimizer if include_optimizer else None, trained)
+    if save_format == "h5" or path.name.endswith(H5_SUFFIXES):
+        texts = h5.texts_of(config) | {h5.STATE: state.describe(model)}
+        texts |= {} if notes is None else {h5.NOTES: notes}
+        return _write(path, h5.write(arrays, model, trained, texts))
     texts = {
         archive.METADATA: {
             "keras_version": versions.KERAS_VERSION,
@@ -30,7 +48,6 @@ def save(
         archive.CONFIG: config,
         archive.STATE: state.describe(model),
     } | ({} if notes is None else {archive.NOTES: notes})
-    arrays = weights.write(model, model.optimizer, writer.trained_in_keras())
     members = {name: json.dumps(value).encode() for name, value in texts.items()}
     archive.write(path, members | {archive.WEIGHTS: arrays})
 
@@ -38,44 +55,77 @@ def save(
 def read_notes(path: PathLike) -> Any:
     """The `notes` that were saved with a model, or None."""
     with opening(path):
+        if content := read_if_hdf5(path):
+            return h5.read_texts(content).get(h5.NOTES)
         return archive.read_json(path, archive.NOTES)
 
 
-def save_weights(model: Any, path: PathLike) -> None:
-    """Write the weights and the optimizer's state, in Keras's `.weights.h5` form."""
-    path = _named(path, ".weights.h5")
-    content = weights.write(model, model.optimizer, model.trainable_variables)
+def save_weights(model: Any, path: PathLike, overwrite: bool = True) -> None:
+    """Write a `.weights.h5` with the optimizer's state, or an older `.h5` of the weights alone."""
+    path, trained = (
+        _target(path, (".weights.h5", *H5_SUFFIXES), overwrite),
+        model.trainable_variables,
+    )
+    if path.name.endswith(".weights.h5"):
+        _write(path, weights.write(model, model.optimizer, trained))
+    else:
+        _write(path, h5.write(weights.write(model), model, trained, {}))
+
+
+def load_weights(model: Any, path: PathLike) -> None:
+    """Read the weights from any file of a model or of weights, into a model of the same layout.
+
+    As in Keras, the optimizer gets its state back only if it is built for the same weights, and
+    never from an older `.h5`.
+    """
+    optimizer, trained = model.optimizer, model.trainable_variables
+    with opening(path):
+        if stored := read_if_hdf5(path):
+            if (content := h5.in_new_layout(stored, model)) is not stored:
+                optimizer = None
+        else:
+            content = archive.read(path, archive.WEIGHTS) or b""
+            if optimizer and archive.read(path, archive.STATE):
+                trained = Writer(model).trained_in_keras()
+        weights.read(content, model, optimizer, trained, resuming=True)
+
+
+def read_if_hdf5(path: PathLike) -> bytes | None:
+    """The bytes of a file, if it is HDF5. Names are no guide: Keras 2 wrote that under any."""
+    if not (path := Path(path).expanduser()).is_file():
+        saved_model = (path / "saved_model.pb").exists()
+        advice = " It is a SavedModel, which only TensorFlow can run." if saved_model else ""
+        raise FileNotFoundError(
+            f"There is no model file {path}.{advice} Give the path of a .keras or .h5 file."
+        )
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start.startswith(b"version https://git-lfs"):
+        raise ValueError("it is only Git LFS's pointer to the file. Fetch that with git lfs pull.")
+    if not start.startswith(b"\x89HDF"):
+        if path.name.endswith(H5_SUFFIXES) and not start.startswith(b"PK"):
+            raise ValueError("it is not a whole HDF5 file. Copy or download it again.")
+        return None
+    archive.check_size(archive.WEIGHTS, path.stat().st_size)
+    return path.read_bytes()
+
+
+def _write(path: Path, content: Any) -> None:
     archive.check_size(archive.WEIGHTS, len(content))
     with replacing(path) as partial:
         partial.write_bytes(content)
 
 
-def load_weights(model: Any, path: PathLike) -> None:
-    """Read the weights from a `.weights.h5` or `.keras` file into a model of the same layout.
-
-    As in Keras, the optimizer gets its state back only if it is built for the same weights.
-    """
-    path = _named(path, ".weights.h5", ".keras")
-    trained = model.trainable_variables
-    with opening(path):
-        if str(path).endswith(".keras"):
-            content = archive.read(path, archive.WEIGHTS) or b""
-            if model.optimizer and archive.read(path, archive.STATE):
-                trained = Writer(model).trained_in_keras()
-        else:
-            archive.check_size(archive.WEIGHTS, path.stat().st_size)
-            content = path.read_bytes()
-        weights.read(content, model, model.optimizer, trained, resuming=True)
-
-
-def _named(path: PathLike, *suffixes: str) -> Path:
-    """`path`, with a leading ~ spelled out, if it ends in one of `suffixes`."""
+def _target(path: PathLike, suffixes: tuple[str, ...], overwrite: bool) -> Path:
+    """`path`, with a leading ~ spelled out, if a file may be written there."""
     if not str(path).endswith(suffixes):
-        advice = " For other formats, use model.export." if suffixes == (".keras",) else ""
+        advice = " For other formats, use model.export." if ".keras" in suffixes else ""
         raise ValueError(
             f"The file's name must end in {' or '.join(suffixes)}; got {path}.{advice}"
         )
-    return Path(path).expanduser()
+    if (path := Path(path).expanduser()).exists() and not overwrite:
+        raise FileExistsError(f"{path} exists, and overwrite=False. Choose another name.")
+    return path
 
 
 @contextmanager

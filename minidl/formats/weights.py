@@ -19,7 +19,7 @@ from minidl.support import terminal
 from minidl.support.arguments import snake_case
 
 MAX_OBJECTS, MAX_DEPTH = 200_000, 64  # of groups and arrays
-_ADVICE = (
+ADVICE = (
     " Build the model as it was when it was saved, or use load_model. A model of "
     'minidl.applications has Keras\'s layers with weights=None, and others with "imagenet".'
 )
@@ -49,7 +49,7 @@ def write(model: Layer, optimizer: Optimizer | None = None, trained: Sequence[We
     content = io.BytesIO()
     with h5py.File(content, "w") as file:
         file.create_group("vars")  # the model's own, which Keras up to 3.5 insists on
-        for path, layer in _holders(model).items():
+        for path, layer in holders(model).items():
             for index, weight in enumerate(layer._own_weights):
                 file[f"{path}/{index}"] = weight.value
             if settings := _settings(layer):
@@ -82,7 +82,7 @@ def read(
 
     try:
         with h5py.File(io.BytesIO(content), "r") as file:
-            arrays = _arrays(file)
+            arrays = stored_arrays(file)
             for weight, value in _values(arrays, model).items():
                 weight.value = value
             _unwrap_optimizer(arrays)
@@ -92,7 +92,7 @@ def read(
         raise ValueError(f"its weights are not a whole HDF5 file ({error}).") from error
 
 
-def _holders(model: Layer) -> dict[str, Layer]:
+def holders(model: Layer) -> dict[str, Layer]:
     """Each layer with weights of its own, by its group."""
     return {path: layer for layer, path in _paths(model).items() if layer._own_weights}
 
@@ -141,7 +141,7 @@ def _slot_paths(
     }
 
 
-def _arrays(file: Any) -> dict[str, Any]:
+def stored_arrays(file: Any) -> dict[str, Any]:
     """Every array by its path, unread. Links, and storage in other files, are refused."""
     import h5py
 
@@ -168,12 +168,12 @@ def _arrays(file: Any) -> dict[str, Any]:
 
 def _array(arrays: dict[str, Any], path: str, like: Array, what: str) -> Array:
     if path not in arrays:
-        raise ValueError(f"it lacks {path}, {what}.{_ADVICE}")
+        raise ValueError(f"it lacks {path}, {what}.{ADVICE}")
     stored = arrays.pop(path)
     if stored.shape != like.shape or stored.dtype.kind not in "fiu":
         raise ValueError(
             f"{what} needs numbers of shape {like.shape}, but {path} holds {stored.dtype} of "
-            f"shape {stored.shape}.{_ADVICE}"
+            f"shape {stored.shape}.{ADVICE}"
         )
     return np.asarray(stored[()], like.dtype)
 
@@ -184,14 +184,14 @@ def _check_settings(attributes: Any, layer: Layer) -> None:
     if (saved := attributes["settings"].decode()) != _settings(layer):
         raise ValueError(
             f"{layer!r} has {_settings(layer)}, but its weights were trained with {saved:.200}."
-            + _ADVICE
+            + ADVICE
         )
 
 
 def _values(arrays: dict[str, Any], model: Layer) -> dict[Weight, Array]:
     values = {}
     first = [array for path, array in arrays.items() if path.endswith("vars/0")]
-    for path, layer in _holders(model).items():
+    for path, layer in holders(model).items():
         if f"{path}/0" in arrays:
             _check_settings(arrays[f"{path}/0"].parent.attrs, layer)
         for index, weight in enumerate(layer._own_weights):
@@ -202,7 +202,7 @@ def _values(arrays: dict[str, Any], model: Layer) -> dict[Weight, Array]:
     # A nested model that was once compiled brings its own optimizer, which is of no use.
     if extra := sorted(p for p in arrays if p.startswith("layers/") and "/optimizer/" not in p):
         raise ValueError(
-            f"it holds weights that the model has no place for, such as {extra[0]}.{_ADVICE}"
+            f"it holds weights that the model has no place for, such as {extra[0]}.{ADVICE}"
         )
     return values
 
@@ -213,7 +213,7 @@ def _drop_equal_statistics(arrays: dict[str, Any], model: Layer) -> None:
         if isinstance(layer, Normalization) and layer.mean and f"{path}/0" in arrays:
             for index, own in enumerate(map(np.array, (layer.mean, layer.variance, 0))):
                 if not np.allclose(_array(arrays, f"{path}/{index}", own, "a statistic"), own):
-                    raise ValueError(f"it has other statistics for {layer!r}.{_ADVICE}")
+                    raise ValueError(f"it has other statistics for {layer!r}.{ADVICE}")
 
 
 def _unwrap_optimizer(arrays: dict[str, Any]) -> None:

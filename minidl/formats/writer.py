@@ -72,7 +72,7 @@ class Writer:
         if first := self._entries.get(layer):
             first.setdefault("shared_object_id", list(self._entries).index(layer) + 1)
             return {key: first[key] for key in first if key not in ("inbound_nodes", "first_node")}
-        name = _keras_name(layer)
+        name = keras_name(layer)
         if isinstance(layer, Graph):
             entry = self._chain(layer) if class_name(layer) == "Sequential" else self._graph(layer)
         elif self.for_export and isinstance(layer, layers.RandomCrop):
@@ -107,7 +107,7 @@ class Writer:
         shape = model.inputs[0].shape
         if model.augments and not model.declared:  # it may be called on other sizes too
             shape = (*[None] * (len(shape) - 1), shape[-1])
-        start = self._input(f"{_keras_name(model)}_input", shape, model.dtype)
+        start = self._input(f"{keras_name(model)}_input", shape, model.dtype)
         entry = _entry("keras", "Sequential", {"layers": [start, *map(self._layer, model.layers)]})
         self._calls.update(model.layers)
         return entry | {"build_config": {"input_shape": list(shape)}}
@@ -117,7 +117,7 @@ class Writer:
         history: dict[Symbol, list[Any]] = {}
         for index, symbol in enumerate(model.inputs):  # one may be the output of an outer layer
             source = symbol.node.layer if symbol.node and not symbol.node.inputs else None
-            name = _keras_name(source) if source else f"{_keras_name(model)}_input_{index}"
+            name = keras_name(source) if source else f"{keras_name(model)}_input_{index}"
             entries.append(self._input(name, symbol.shape, model.dtype) | {"inbound_nodes": []})
             history[symbol] = [name, 0, 0]
         called = {one: self._layer(one) for one in model.layers if not is_input(one)}
@@ -128,9 +128,7 @@ class Writer:
         for node in model.calls:
             called[node.layer]["inbound_nodes"].append(self._node(node, history))
             for index, symbol in enumerate(node.outputs):
-                history.setdefault(
-                    symbol, [_keras_name(node.layer), self._calls[node.layer], index]
-                )
+                history.setdefault(symbol, [keras_name(node.layer), self._calls[node.layer], index])
             self._calls[node.layer] += 1
         nested = {one["name"] for one in called.values() if one["class_name"] == "Functional"}
 
@@ -219,7 +217,7 @@ def _entry(module: str, kind: str, config: Any, registered: str | None = None) -
     return {"module": module, "class_name": kind, "config": config, "registered_name": registered}
 
 
-def _keras_name(layer: Layer) -> str:
+def keras_name(layer: Layer) -> str:
     """The layer's name, or a stand-in for one that TensorFlow would refuse."""
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", layer.name):
         return layer.name

@@ -1,6 +1,14 @@
-"""Keras's `keras.saving` names: a model to its `.keras` file, and back."""
+"""Keras's `keras.saving` names: a model to its file, and back."""
+
+from typing import Any
 
 from minidl.formats.model_file import read_notes, save
 from minidl.saving.loading import load_model
+from minidl.support.files import PathLike
 
-__all__ = ["load_model", "read_notes", "save"]
+__all__ = ["load_model", "read_notes", "save", "save_model"]
+
+
+def save_model(model: Any, filepath: PathLike, overwrite: bool = True, **options: Any) -> None:
+    """`model.save(filepath)`."""
+    model.save(filepath, overwrite, **options)

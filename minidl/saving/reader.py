@@ -20,7 +20,7 @@ MAX_CALLS = 10_000  # of layers, counting a nested model's each time that it is 
 _ENTRIES_A_CALL = 100  # so many entries in a layer's config count as one more call
 
 # Keras records a + b and a * b as operations, which here are the layers of the same names.
-_KNOWN = BUILT_IN | {
+KNOWN = BUILT_IN | {
     ("keras.src.ops.numpy", kind.__name__): kind for kind in (layers.Add, layers.Multiply)
 }
 
@@ -30,10 +30,7 @@ class Reader:
 
     def __init__(self, custom_objects: Mapping[str, Any], version: str) -> None:
         self.custom = custom_objects
-        release = versions.release(version)
-        if release < (3, 0):
-            raise ValueError(f"Keras {version} wrote it. Open it in Keras 3, and save it again.")
-        self._writes_defaults = release < (3, 16)
+        self._writes_defaults = versions.release(version) < (3, 16)
         self._shared: dict[int, Layer] = {}
         self._sizes: dict[Layer, int] = {}
         self._depth = self._work = 0
@@ -164,7 +161,7 @@ class Reader:
 
     def _object(self, entry: Entry) -> Any:
         name, module = entry["class_name"], entry.get("module", "")
-        built_in = _KNOWN.get((module, name))
+        built_in = KNOWN.get((module, name))
         kind = built_in or self.custom.get(name)
         if not (isinstance(kind, type) and issubclass(kind, Configurable)):
             raise ValueError(

@@ -12,6 +12,10 @@ from pathlib import Path
 
 PathLike = str | os.PathLike[str]
 
+# How the names of model files end. Weights alone go in `.weights.h5`, or in one of the older two.
+H5_SUFFIXES = (".h5", ".hdf5")
+MODEL_SUFFIXES = (".keras", *H5_SUFFIXES)
+
 _STARTED = time.time()
 
 

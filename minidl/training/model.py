@@ -229,16 +229,16 @@ class Model(Graph):
         for line in summary_lines(self, in_numpy, expand_nested, show_trainable):
             print_fn(line)
 
-    def save(self, filepath: PathLike) -> None:
-        """Write a `.keras` archive. If anything goes wrong, a file already there is left whole."""
-        model_file.save(self._connected(), filepath)
+    def save(self, filepath: PathLike, overwrite: bool = True, **options: Any) -> None:
+        """Write a `.keras` or `.h5` file. If anything goes wrong, one already there stays whole."""
+        model_file.save(self._connected(), filepath, overwrite=overwrite, **options)
 
-    def save_weights(self, filepath: PathLike) -> None:
-        """Write the weights alone, to a `.weights.h5` file."""
-        model_file.save_weights(self._connected(), filepath)
+    def save_weights(self, filepath: PathLike, overwrite: bool = True) -> None:
+        """Write the weights and the optimizer's state, to a `.weights.h5` file."""
+        model_file.save_weights(self._connected(), filepath, overwrite)
 
     def load_weights(self, filepath: PathLike) -> None:
-        """Read the weights of a model built the same way, from `.weights.h5` or `.keras`."""
+        """Read the weights of a model built the same way, from an `.h5` or a `.keras` file."""
         model_file.load_weights(self._connected(), filepath)
 
     def export(self, filepath: PathLike, format: str | None = None) -> None:

@@ -152,7 +152,7 @@ def test_an_unwritable_path_is_refused_before_training(tmp_path):
         lambda: EarlyStopping(mode="up"),
         lambda: EarlyStopping(patience=-1),
         lambda: ReduceLROnPlateau(factor=1),
-        lambda: ModelCheckpoint("model.h5"),
+        lambda: ModelCheckpoint("model.pkl"),
         lambda: ModelCheckpoint("model.keras", save_weights_only=True),
         lambda: ModelCheckpoint("model.keras", save_freq="batch"),
         lambda: CSVLogger("log.csv", separator=", "),

@@ -228,7 +228,7 @@ def test_weights_that_do_not_fit_change_nothing(tmp_path):
 
 def test_other_suffixes_are_refused(tmp_path):
     with pytest.raises(ValueError, match=r"end in \.keras.*model\.export"):
-        models.chain(minidl).save(tmp_path / "model.h5")
+        models.chain(minidl).save(tmp_path / "model.pkl")
 
 
 def test_a_file_of_format_1_still_opens():

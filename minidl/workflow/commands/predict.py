@@ -24,7 +24,20 @@ _FILES_AT_ONCE = 256
 def open_model(path: PathLike) -> Model:
     """Load a model file, or the one in a run folder, without what only training needs."""
     path = Path(path).expanduser()
-    return load_model(path / "model.keras" if path.is_dir() else path, compile=False)
+    if path.is_dir() and not (path / "saved_model.pb").exists():
+        path = path / "model.keras"
+    model = load_model(path, compile=False)
+    model.class_names = model.class_names or _listed_classes(path.with_name("labels.txt"), model)
+    return model
+
+
+def _listed_classes(path: Path, model: Model) -> list[str] | None:
+    """The names in Teachable Machine's labels.txt, whose lines run "0 Cat", "1 Dog"..."""
+    lines = path.read_text("utf-8-sig", "replace").strip().splitlines() if path.is_file() else []
+    rows = [line.strip().partition(" ") for line in lines]
+    numbers = [str(number) for number in range(model.outputs[0].shape[-1] or 0)]
+    fits = [row[0] for row in rows] == numbers and all(row[2] for row in rows)
+    return [row[2] for row in rows] if rows and fits else None
 
 
 def predict(
@@ -116,12 +129,15 @@ def _scaling(
         raise ValueError("Give --pixel-range or --preprocess, but not both.")
     if preprocess is not None:
         return lambda images: preprocess_input(images, mode=preprocess)
+    known = interface.pixel_range(model)
+    if pixel_range is None and known in ((0, 1), (-1, 1)):  # so training saw both black and white
+        pixel_range = known
     if pixel_range is not None:
         black, white = map(float, pixel_range)
         if black == white or not np.isfinite([black, white]).all():
             raise ValueError(f"--pixel-range needs two different numbers; got {black} {white}.")
         return lambda images: images * np.float32((white - black) / 255) + np.float32(black)
-    if (known := interface.pixel_range(model)) == interface.BYTES:
+    if known == interface.BYTES:
         return lambda images: images
     cause = (
         "This model was trained on pixels from about {:g} to {:g}, scaled outside it".format(*known)
@@ -130,7 +146,7 @@ def _scaling(
     )
     raise ValueError(
         f"{cause}. Say what black and white were in training: --pixel-range 0 1 for x / 255, "
-        "--pixel-range -1 1 for MobileNet and Teachable Machine, --pixel-range 0 255 for no "
+        "--pixel-range -1 1 for MobileNet, --pixel-range 0 255 for no "
         "scaling. For the preprocess_input of VGG16 or ResNet50, pass --preprocess caffe."
     )
 
