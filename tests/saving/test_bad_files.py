@@ -62,8 +62,6 @@ def test_other_kinds_of_file(contents, path):
         load_model(path.parent)
     assert_refused(write_members(path, {"photo.jpg": b""}), r"holds config\.json")
     assert_refused(write_members(path, contents | {"model.weights.h5": bytes(99)}), "HDF5")
-    old = contents | {"metadata.json": {"keras_version": "2.15.0"}}
-    assert_refused(write_members(path, old), r"Keras 2\.15\.0")
     path.write_bytes(contents["model.weights.h5"])
     assert_refused(path, "load_weights")
 

@@ -146,8 +146,8 @@ def _scaling(
     )
     raise ValueError(
         f"{cause}. Say what black and white were in training: --pixel-range 0 1 for x / 255, "
-        "--pixel-range -1 1 for MobileNet, --pixel-range 0 255 for no "
-        "scaling. For the preprocess_input of VGG16 or ResNet50, pass --preprocess caffe."
+        "--pixel-range -1 1 for MobileNet, --pixel-range 0 255 for no scaling. For the "
+        "preprocess_input of VGG16 or ResNet50, pass --preprocess caffe."
     )
 
 
