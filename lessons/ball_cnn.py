@@ -94,7 +94,7 @@ def main(arguments: list[str] | None = None) -> None:
     say(f"\n5. The result, from epoch {np.argmax(history['val_accuracy']) + 1}.")
     scores = Evaluation(y_valid, model.predict(x_valid, verbose=0), BALL_CLASSES)
     say(f"Validation: {scores.headline()}")
-    say(scores.confusion_table())
+    say("\n".join([*crops.caveats.get("validation", []), scores.confusion_table()]))
     say(read_curves(history, chance=np.bincount(y_valid).max() / len(y_valid)).text)
     say(f"Wrote model.keras, training_curves.png and sample_crops.png in {out}")
 

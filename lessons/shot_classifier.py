@@ -126,7 +126,7 @@ def main(arguments: list[str] | None = None) -> None:
     outputs = minidl.models.load_model(out / "model.keras").predict(images, verbose=0)
     scores = Evaluation(labels, outputs, data.class_names)
     say(f"{split.title()}: {scores.headline()}, top-2 accuracy {scores.top_k(2):.3f}")
-    say(scores.class_table())
+    say("\n".join([*data.caveats.get(split, []), scores.class_table()]))
     if pair := scores.most_confused:
         say(f"Most confused: {pair[0]} taken for {pair[1]}, in {pair[2]} of the images.")
     else:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,10 @@ import numpy as np
 from minidl.data.image_set import ImageSet
 from minidl.data.images import height_and_width, image_shape, read_picture
 from minidl.data.loading import empty_images, for_each_file, keep_rows, unreadable_remarks
-from minidl.data.related.copies import find_copies, shared_copies
-from minidl.data.related.search import Related
-from minidl.data.splits import (
-    SPLITS,
-    complete_splits,
-    group_names,
-    original_name,
-    shared_sources,
-)
+from minidl.data.related.dividing import Divided, divide_images, leaked
+from minidl.data.related.names import group_names
+from minidl.data.related.search import find_related
+from minidl.data.splits import SPLITS
 from minidl.data.synthetic import BALL_CLASSES
 from minidl.data.yolo.export import Export, Frame, read_export
 from minidl.support.files import PathLike
@@ -27,6 +23,7 @@ _CONTEXT = 3  # a window's side, in ball sizes
 _SHIFT = 0.15  # how far from a window's centre its ball may be, as a share of the side
 _MOST_VIEWS, _ENOUGH_POSITIVES = 8, 2000
 _SMALLEST_SIDE = 6  # pixels
+_MOST_LEFT_OUT = 0.25  # of an export's validation and test frames, before it is split afresh
 _ATTEMPTS = 100  # at a window that holds no ball
 
 
@@ -65,7 +62,8 @@ def cut_crops(
     gives `training_views` of them: by default 8 in a small export, down to 1 in a large one.
     Each positive has a negative of the same size, or blur would give the label away. Half the
     negatives are on other labelled objects, and none touches a ball. Crops stay in their frame's
-    split; `group_by` first splits the frames afresh, by session.
+    split. The frames are first split afresh if the export's splits share many videos, or if
+    `group_by` asks for it.
     """
     height_and_width(size)
     if training_views is not None and training_views < 1:
@@ -77,12 +75,8 @@ def cut_crops(
             f"No readable frame of {export} has a box of class {ball_class!r}. "
             + " ".join(["Name another class with --ball-class NAME.", *remarks[:3]])
         )
-    paths = [scene.frame.path for scene in scenes]
-    related = find_copies(paths, np.zeros(len(paths), int))
-    splits = _frame_splits(scenes, related, group_by, seed)
-    remarks += shared_copies(paths, related, splits)
-    if not group_by:
-        remarks += shared_sources(paths, splits)
+    divided, reasons = _divide_frames(scenes, group_by, seed)
+    splits, remarks = divided.splits, remarks + reasons + divided.remarks
     for number, split in enumerate(SPLITS):
         members = [scene for scene, name in zip(scenes, splits, strict=True) if name == split]
         balls = sum(len(scene.balls) for scene in members)
@@ -99,7 +93,7 @@ def cut_crops(
                     f"{'a ball' if name == 'ball' else 'room beside the ball'}, or split afresh "
                     "with --group-by."
                 )
-    return crops
+    return replace(crops, caveats=divided.caveats)
 
 
 def _ball_labels(export: Export, ball_class: str) -> list[int]:
@@ -128,29 +122,28 @@ def _scenes(export: Export, ball_labels: list[int]) -> tuple[list[_Scene], list[
     return scenes, export.remarks + unreadable_remarks(unreadable)
 
 
-def _frame_splits(
-    scenes: list[_Scene], related: Related, group_by: str | None, seed: int
-) -> np.ndarray:
-    inner = [scene.frame.inner for scene in scenes]
-    sessions = group_names(inner, group_by) if group_by else list(map(original_name, inner))
-    groups = related.groups(np.zeros(len(scenes), int), sessions).tolist()
-    given = None if group_by else np.array([scene.frame.split for scene in scenes])
-    if given is not None and "validation" in given:
-        return given
+def _divide_frames(
+    scenes: list[_Scene], group_by: str | None, seed: int
+) -> tuple[Divided, list[str]]:
+    """The split of each frame, and a remark if the export's own splits could not be used."""
+    labels = np.zeros(len(scenes), int)
+    related = find_related([scene.frame.path for scene in scenes], labels)
     # Frames with a ball decide where their group goes. A group without one goes to training.
-    rows = [row for row, scene in enumerate(scenes) if len(scene.balls)]
-    splits = np.full(len(scenes), "train", "U10") if given is None else given.astype("U10")
-    dealt = complete_splits(
-        None if given is None else given[rows],
-        np.zeros(len(rows), int),
-        [groups[row] for row in rows],
-        seed,
-        ["ball"],
-    )
-    places = {
-        groups[row]: split for row, split in zip(rows, dealt, strict=True) if splits[row] == "train"
-    }
-    return np.where(splits == "train", [places.get(group, "train") for group in groups], splits)
+    has_ball = np.array([len(scene.balls) > 0 for scene in scenes])
+    divide = partial(divide_images, related, labels, ["ball"], seed=seed, counted=has_ball)
+    if group_by:
+        return divide(sessions=group_names([scene.frame.inner for scene in scenes], group_by)), []
+    given = np.array([scene.frame.split for scene in scenes])
+    leaks, held_out = leaked(related, given).sum(), (given != "train").sum()
+    if leaks > _MOST_LEFT_OUT * held_out:
+        afresh = divide(shares=(0.7, 0.15, 0.15) if "test" in given else (0.8, 0.2))
+        if not afresh.remarks:
+            return afresh, [
+                f"The export's splits share videos or copies: {leaks} of its {held_out} validation "
+                "and test frames are related to a frame of another split. So the frames were split "
+                "afresh, with each video on one side."
+            ]
+    return divide(given=given), []
 
 
 def _plan(scenes: list[_Scene], views: int, rng: np.random.Generator) -> None:

@@ -1,7 +1,10 @@
 """Keras's `image_dataset_from_directory`, on our scanner and reader."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +13,8 @@ from minidl.data.dataset import Dataset
 from minidl.data.folders import ImageFolder, image_files, scan_folder
 from minidl.data.images import Size
 from minidl.data.loading import read_images, report_unreadable, shared_scale
-from minidl.data.related.copies import find_copies, shared_copies
+from minidl.data.related.dividing import divide_images, leave_out_leaks
+from minidl.data.related.search import Related, find_related
 from minidl.support import seeding
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike
@@ -69,9 +73,8 @@ def image_dataset_from_directory(
         classes = f" belonging to {len(names)} classes" if names else ""
         say(f"Found {len(found.paths)} files{classes}.")
 
-    # Keras's own shuffle, so that one seed gives the same split in both libraries.
     mixed = np.random.RandomState(seed or 0).permutation(len(found.paths))
-    splits = _splits(found, mixed, validation_split, subset)
+    splits = _splits(found, validation_split, subset, seed or 0)
     datasets = []
     for part in _SUBSETS if subset == "both" else [subset]:
         shuffled = shuffle and not (subset == "both" and part == "validation")
@@ -116,8 +119,7 @@ def reading_options(color_mode: str, interpolation: str, crop: bool, pad: bool) 
 
 def held_for_validation(found: ImageFolder, fraction: float) -> np.ndarray:
     """Whether `validation_split=fraction`, with no seed, gives each file to validation."""
-    mixed = np.random.RandomState(0).permutation(len(found.paths))
-    return _splits(found, mixed, fraction, "both") == "validation"
+    return _splits(found, fraction, "both", 0) == "validation"
 
 
 def _listing(
@@ -154,48 +156,60 @@ def _listing(
 
 
 def _splits(
-    found: ImageFolder, mixed: np.ndarray, fraction: float | None, subset: str | None
+    found: ImageFolder, fraction: float | None, subset: str | None, seed: int
 ) -> np.ndarray:
-    """The split of each file: that of its split folder, or validation for the end of `mixed`."""
+    """The split of each file: that of its split folder, or a new one that related files share."""
     if found.splits is not None:
         if fraction or not subset:
             raise ValueError(
                 f"{found.root} is already split into {', '.join(sorted(set(found.splits)))}. Give "
                 'one of those folders, or subset="both" without validation_split.'
             )
-        _report_copies(found, found.splits)
-        return found.splits
-    if bool(fraction) != bool(subset) or not 0 <= (fraction or 0) < 1:
+        splits, caveats = leave_out_leaks(
+            _related(found), found.labels, _class_names(found), found.splits
+        )
+    elif bool(fraction) != bool(subset) or not 0 <= (fraction or 0) < 1:
         raise ValueError(
             'validation_split, between 0 and 1, goes together with subset="training", '
             f'"validation" or "both"; got validation_split={fraction!r} and subset={subset!r}.'
         )
-    splits = np.full(len(mixed), "train", "U10")
-    if fraction:
-        splits[_held_out(found, mixed, int(fraction * len(mixed)))] = "validation"
-        _report_copies(found, splits)
+    elif not fraction:
+        return np.full(len(found.paths), "train")
+    else:
+        splits, _, caveats = divide_images(
+            _related(found),
+            found.labels,
+            _class_names(found),
+            shares=(1 - fraction, fraction),
+            seed=seed,
+            as_keras=True,
+        )
+    for caveat in caveats["validation"]:
+        note(f"Validation: {caveat}")
     return splits
 
 
-def _held_out(found: ImageFolder, mixed: np.ndarray, wanted: int) -> list[int]:
-    """About `wanted` files from the end of `mixed`, each with all its copies."""
-    groups = find_copies(found.paths, found.labels).groups(found.labels)
-    # A class that is mostly one picture can only be on both sides if its copies are divided.
-    divided = np.bincount(groups)[groups] > np.bincount(found.labels)[found.labels] / 2
-    groups[divided] = len(groups) + np.flatnonzero(divided)
-    sets: dict[int, list[int]] = {}
-    for index in mixed.tolist():
-        sets.setdefault(groups[index], []).append(index)
-    chosen: list[int] = []
-    for copies in reversed(sets.values()):
-        if len(copies) < 2 * (wanted - len(chosen)):  # it brings the count nearer to the wish
-            chosen += copies
-    return chosen or (min(sets.values(), key=len) if wanted else [])
+def _class_names(found: ImageFolder) -> list[str]:
+    return found.class_names or [found.root.name]
 
 
-def _report_copies(found: ImageFolder, splits: np.ndarray) -> None:
-    for remark in shared_copies(found.paths, find_copies(found.paths, found.labels), splits):
-        note(remark)
+def _related(found: ImageFolder) -> Related:
+    files = tuple((path, _version(path)) for path in found.paths)
+    return _search(files, tuple(found.labels.tolist()), tuple(found.class_names))
+
+
+@lru_cache(maxsize=1)  # a script asks twice: for its training set, and for its validation set
+def _search(
+    files: tuple[tuple[Path, Hashable], ...], labels: tuple[int, ...], class_names: tuple[str, ...]
+) -> Related:
+    return find_related([path for path, _ in files], np.array(labels), class_names)
+
+
+def _version(path: Path) -> Hashable:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_mtime_ns, status.st_size
+    return None
 
 
 def _check_counts(

@@ -11,7 +11,8 @@ from minidl.data.layouts.listing import IMAGE_SUFFIXES, image_files
 from minidl.data.layouts.names import as_text
 from minidl.data.layouts.reading import some
 from minidl.data.loading import shared_scale
-from minidl.data.splits import SPLITS, group_names
+from minidl.data.related.names import group_names
+from minidl.data.splits import SPLITS
 from minidl.support.files import PathLike
 
 __all__ = ["ImageFolder", "image_files", "scan_folder"]

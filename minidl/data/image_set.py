@@ -11,9 +11,10 @@ import numpy as np
 from minidl.data.dataset import Dataset
 from minidl.data.folders import scan_folder
 from minidl.data.images import Size
-from minidl.data.loading import for_each_file, read_images, unreadable_remarks
-from minidl.data.related.copies import find_copies, shared_copies
-from minidl.data.splits import SPLITS, complete_splits, shared_sources
+from minidl.data.loading import for_each_file, keep_rows, read_images, unreadable_remarks
+from minidl.data.related.dividing import LEFT_OUT, Caveats, divide_images
+from minidl.data.related.search import find_related
+from minidl.data.splits import SPLITS
 from minidl.support.files import PathLike, stand_in, writable_folder
 
 _MANIFEST = ".minidl-files.json"
@@ -24,7 +25,8 @@ _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 class ImageSet:
     """uint8 `images` (N, height, width, 3), with a label, a split and a name for each.
 
-    `remarks` says, in sentences, what was left out or looks wrong.
+    `remarks` says, in sentences, what was left out or looks wrong. `caveats` holds those that must
+    stand beside the score of "validation" or of "test".
     """
 
     images: np.ndarray = field(repr=False)
@@ -33,6 +35,7 @@ class ImageSet:
     splits: np.ndarray = field(repr=False)
     names: list[str] = field(repr=False)
     remarks: list[str] = field(default_factory=list)
+    caveats: Caveats = field(default_factory=dict)
 
     @classmethod
     def from_folder(
@@ -45,19 +48,28 @@ class ImageSet:
         seed: int = 0,
     ) -> "ImageSet":
         """Read class folders. Given splits are kept unless `group_by` asks for new ones."""
-        folder = scan_folder(source, class_names)
+        folder = scan_folder(source, class_names, sessions=group_by == "folder")
         loaded = read_images(folder.paths, size, **folder.reading)
         folder = folder.subset(loaded.kept)
         remarks = folder.remarks + unreadable_remarks(loaded.unreadable)
-        related = find_copies(folder.paths, folder.labels)
-        groups = related.groups(folder.labels, folder.groups(group_by) if group_by else None)
-        given = None if group_by else folder.splits
-        splits = complete_splits(given, folder.labels, groups.tolist(), seed, folder.class_names)
-        remarks += shared_copies(folder.paths, related, splits)
-        if not group_by:
-            remarks += shared_sources(folder.paths, splits)
-        names = [path.stem for path in folder.paths]
-        return cls(loaded.images, folder.labels, folder.class_names, splits, names, remarks)
+        divided = divide_images(
+            find_related(folder.paths, folder.labels, folder.class_names),
+            folder.labels,
+            folder.class_names,
+            given=None if group_by else folder.splits,
+            sessions=folder.groups(group_by) if group_by else None,
+            seed=seed,
+        )
+        rows = np.flatnonzero(divided.splits != LEFT_OUT).tolist()
+        return cls(
+            keep_rows(loaded.images, rows),
+            folder.labels[rows],
+            folder.class_names,
+            divided.splits[rows],
+            [folder.paths[row].stem for row in rows],
+            remarks + divided.remarks,
+            divided.caveats,
+        )
 
     def arrays(self, split: str) -> tuple[np.ndarray, np.ndarray]:
         """Copies of the images and labels of "train", "validation" or "test"."""

@@ -108,12 +108,6 @@ def image_shape(path: PathLike) -> tuple[int, int]:
         return image.size if _orientation(image) >= 5 else (image.height, image.width)
 
 
-def shorter_side(path: PathLike) -> int:
-    """The smaller of a file's height and width, from its header alone."""
-    with opened(path) as image:
-        return min(image.size)
-
-
 def height_and_width(size: Size) -> tuple[int, int]:
     """Check a size, given as one number for a square or as (height, width)."""
     pair = (size, size) if isinstance(size, int | np.integer) else tuple(size)

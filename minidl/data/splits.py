@@ -1,9 +1,13 @@
-"""Dividing images into train, validation and test, so that related ones stay on one side."""
+"""Dividing images into train, validation and test, so that related ones stay on one side.
 
-import re
+Each group of samples draws a lot from its own name and the seed. Test takes the lowest lots of each
+class, and validation the highest. No lot depends on any other sample, so adding, removing or
+relabelling a few moves only the groups that stand at those two borders.
+"""
+
+import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from pathlib import PurePath
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,70 +18,7 @@ SPLIT_FOLDERS = {  # a folder's name in lower case: the split that it holds
     **dict.fromkeys(["test", "testing"], "test"),
 }
 
-_ROBOFLOW_SUFFIX = re.compile(r"(_(jpe?g|png|bmp|webp))?\.rf\.\w+$", re.IGNORECASE)
-_FRAME_NUMBER = re.compile(r"(?<=.)([-_ ]\d+)+$|(?<=frame)\d+([-_ ]\d+)*$", re.IGNORECASE)
-_CAMERA_PREFIX = re.compile(r"img|image|dsc[a-z]?|pxl|photo|pic|screenshot", re.IGNORECASE)
-
-
-def original_name(path: PurePath) -> str:
-    """A file's stem without Roboflow's suffix, which is all that tells augmented copies apart."""
-    return _ROBOFLOW_SUFFIX.sub("", path.stem)
-
-
-def source_name(path: PurePath) -> str:
-    """The video that a file seems to come from: `match3_0041.jpg` gives `match3`."""
-    name = original_name(path)
-    prefix = _FRAME_NUMBER.sub("", name)
-    return name if _CAMERA_PREFIX.fullmatch(prefix) else prefix
-
-
-def group_names(paths: Sequence[PurePath], rule: str) -> list[str]:
-    """The group of each path under a `--group-by` rule. Paths are relative to their class folder.
-
-    "folder" takes the first sub-folder, and "prefix" the name without its frame numbers. Any other
-    rule is a regular expression, searched in the file name: its first group, or else its match.
-    """
-    if rule == "prefix":
-        return [source_name(path) for path in paths]
-    if rule == "folder":
-        if loose := [path for path in paths if len(path.parts) < 2]:
-            raise ValueError(
-                f"--group-by folder needs every image in a sub-folder for its session, and "
-                f"{len(loose)} are not, such as {loose[0]}. Move them, or group by a name pattern."
-            )
-        return [path.parts[0] for path in paths]
-    advice = 'Use "folder", "prefix" or a regular expression such as "^[^_]+" (up to the first _).'
-    try:
-        pattern = re.compile(rule)
-    except re.error as error:
-        raise ValueError(
-            f'--group-by "{rule}" is no regular expression: {error}. {advice}'
-        ) from None
-    matches = [pattern.search(path.name) for path in paths]
-    names = [match[min(pattern.groups, 1)] if match else "" for match in matches]
-    if missed := [path for path, name in zip(paths, names, strict=True) if not name]:
-        raise ValueError(
-            f'--group-by "{rule}" finds nothing in {len(missed)} of {len(paths)} file names, '
-            f"such as {missed[0].name}. {advice}"
-        )
-    return names
-
-
-def shared_sources(paths: Sequence[PurePath], splits: Iterable[str]) -> list[str]:
-    """A remark if the file names suggest that one video is in several splits; else none."""
-    sources = list(map(source_name, paths))
-    seen = Counter(source for source, _ in set(zip(sources, splits, strict=True)))
-    # A folder's name (cat/cat_12.jpg), or a name with no frame number (cat/12.jpg), is no video's.
-    harmless = {path.parent.name.lower() for path in paths}
-    harmless |= {name.lower() for name in {path.stem for path in paths}.intersection(sources)}
-    shared = sorted(name for name in seen if seen[name] > 1 and name.lower() not in harmless)
-    if not shared:
-        return []
-    return [
-        f"By their file names, the splits share {len(shared)} of {len(seen)} source videos or "
-        f"photos ({', '.join(shared[:3])}{', ...' * (len(shared) > 3)}), so validation may flatter "
-        "the model. --group-by prefix splits afresh and keeps each on one side."
-    ]
+Counts = Counter[int]  # of samples, or of groups, by class
 
 
 def stratified_split(
@@ -91,72 +32,148 @@ def stratified_split(
     """Name the split of each sample: "train", "validation" or "test", in these `fractions`.
 
     Every class is divided in about those shares and reaches every split whose share is above zero.
-    Samples of one group stay together, even across classes. Groups are dealt out like seats in an
-    election, large ones first, each to the split that is furthest below its share of their classes.
+    Samples of one group stay together, even across classes. Without `groups`, a sample's name is
+    its place in `labels`.
+    """
+    labels = np.asarray(labels)
+    names = list(range(len(labels)) if groups is None else groups)
+    wanted = wanted_counts(labels, fractions)
+    splits = deal(labels, names, wanted, seed)
+    for label in unreached(labels, splits, wanted):
+        raise too_few(label, labels, names, wanted, class_names)
+    return splits
+
+
+def wanted_counts(
+    labels: np.ndarray, fractions: Sequence[float], as_keras: bool = False
+) -> dict[str, Counts]:
+    """How many samples of each class each split should get: one at least, if it has a share.
+
+    `as_keras`, validation's total is rounded down as in Keras, and a small class may give none.
     """
     if not 2 <= len(fractions) <= 3 or min(fractions) < 0 or not np.isclose(sum(fractions), 1):
         raise ValueError(
             f"Split sizes are the shares of train, validation and test, and add up to 1; "
             f"got {tuple(fractions)}."
         )
-    share = {split: size for split, size in zip(SPLITS, fractions, strict=False) if size > 0}
-    classes = np.asarray(labels).tolist()
-    keys = range(len(classes)) if groups is None else groups
-    contents: defaultdict[Hashable, Counter[int]] = defaultdict(Counter)
-    for key, label in zip(keys, classes, strict=True):
-        contents[key][label] += 1
-    total = Counter(classes)
-    groups_left = Counter(label for content in contents.values() for label in content)
-    available = groups_left.copy()
-    held: dict[str, Counter[int]] = {split: Counter() for split in share}
-
-    def cost(split: str, content: Counter[int]) -> tuple[int, float]:
-        # A class's last groups must go to the splits that still lack it.
-        stranded = sum(
-            groups_left[c] <= sum(not held[other][c] for other in share if other != split)
-            for c in content
-        )
-        fill = sum(n * (held[split][c] + n / 2) / total[c] ** 2 for c, n in content.items())
-        return stranded, fill / share[split]
-
-    sizes = np.array([content.total() for content in contents.values()])
-    order = np.argsort(-sizes * np.random.default_rng(seed).uniform(0.3, 1, len(sizes)))
-    names = list(contents)
-    chosen = {}
-    for key in (names[index] for index in order):
-        chosen[key] = min(share, key=lambda split: cost(split, contents[key]))
-        held[chosen[key]].update(contents[key])
-        groups_left.subtract(contents[key].keys())
-
-    for label in sorted(total):
-        if not all(held[split][label] for split in share):
-            name = label if class_names is None else class_names[label]
-            related = f" in {available[label]} group(s)" if available[label] < total[label] else ""
-            raise ValueError(
-                f"Class {name!r} has {total[label]} image(s){related}: too few to give some to "
-                f"each of {', '.join(share)}. Add unrelated images of it, or leave it out."
-            )
-    return np.array([chosen[key] for key in keys], dtype="U10")
+    classes, sizes = np.unique(labels, return_counts=True)
+    wanted = {}
+    for split, share in zip(SPLITS, fractions, strict=False):
+        counts = np.maximum(np.rint(share * sizes), 1)
+        if as_keras and split == "validation":
+            counts, missing = np.floor(share * sizes), int(share * len(labels))
+            missing -= int(counts.sum())
+            # The classes that rounding cost most make up the total, if they have any to spare.
+            counts[np.lexsort([counts - share * sizes, counts + 1 >= sizes])[:missing]] += 1
+            counts = np.minimum(counts, sizes - 1)
+        if share > 0:
+            wanted[split] = +Counter(dict(zip(classes.tolist(), map(int, counts), strict=True)))
+    return wanted
 
 
-def complete_splits(
-    given: np.ndarray | None,
+def lot(group: Hashable, seed: int) -> bytes:
+    """A random place in line that depends on nothing but the group's name and the seed."""
+    return hashlib.sha256(ascii(f"{seed} {group}").encode()).digest()
+
+
+def deal(
     labels: np.ndarray,
     groups: Sequence[Hashable],
-    seed: int = 0,
-    class_names: Sequence[str] | None = None,
+    wanted: dict[str, Counts],
+    seed: int,
+    settled: Mapping[Hashable, str] | None = None,
 ) -> np.ndarray:
-    """Splits with a validation part: those `given`, with a fifth of train if need be, or new."""
-    if given is None:
-        return stratified_split(labels, groups=groups, seed=seed, class_names=class_names)
-    splits = given.astype("U10")
-    if "validation" not in splits:
-        rows = np.flatnonzero(splits == "train").tolist()
-        splits[rows] = stratified_split(
-            labels[rows],
-            (0.8, 0.2),
-            groups=[groups[i] for i in rows],
-            seed=seed,
-            class_names=class_names,
+    """The split of each sample, as near to `wanted` as whole groups allow.
+
+    The first split takes what the others leave. Groups that are `settled` stay where they are.
+    """
+    contents: defaultdict[Hashable, Counts] = defaultdict(Counter)
+    for group, label in zip(groups, labels.tolist(), strict=True):
+        contents[group][label] += 1
+    rest, *held_out = wanted
+    chosen = dict.fromkeys(contents, rest) | dict(settled or {})
+    line = sorted(contents.keys() - (settled or {}), key=lambda group: lot(group, seed))
+    sizes = Counter(labels.tolist())
+    held: dict[str, Counts] = {split: Counter() for split in wanted}
+    spare: Counts = Counter()
+    for group, content in contents.items():
+        held[chosen[group]].update(content)
+        spare.update(content.keys() if chosen[group] == rest else ())
+
+    def lacks(split: str, label: int) -> bool:
+        return wanted[split][label] > 0 == held[split][label]
+
+    def may_take(split: str, group: Hashable) -> bool:
+        """Not if another split would be left without any group of a class."""
+        return chosen[group] == rest and all(
+            spare[c] > 1 + sum(lacks(other, c) for other in held_out if other != split)
+            for c in contents[group]
         )
-    return splits
+
+    def take(split: str, group: Hashable) -> None:
+        chosen[group] = split
+        held[split].update(contents[group])
+        spare.subtract(contents[group].keys())
+
+    for split in reversed(held_out):
+        order = line if split == "test" else line[::-1]
+        for group in order:
+            # How much the group would add to the squared distance from the wanted counts.
+            growth = sum(
+                n * (2 * (held[split][c] - wanted[split][c]) + n) / sizes[c]
+                for c, n in contents[group].items()
+            )
+            if growth < 0 and may_take(split, group):
+                take(split, group)
+        for label in (c for c in sorted(sizes) if lacks(split, c)):  # all its groups are too large
+            if options := [g for g in order if label in contents[g] and may_take(split, g)]:
+                least = min(contents[group].total() for group in options)
+                take(split, next(g for g in options if contents[g].total() < 1.5 * least))
+    return np.array([chosen[group] for group in groups], dtype="U10")
+
+
+def unreached(labels: np.ndarray, splits: np.ndarray, wanted: dict[str, Counts]) -> list[int]:
+    """The classes that some split should have, and has not."""
+    lacking = [wanted[split].keys() - set(labels[splits == split].tolist()) for split in wanted]
+    return sorted(set().union(*lacking))
+
+
+def too_few(
+    label: int,
+    labels: np.ndarray,
+    groups: Sequence[Hashable],
+    wanted: dict[str, Counts],
+    class_names: Sequence[str] | None,
+) -> ValueError:
+    """The refusal of a class that cannot reach every split."""
+    own = [groups[row] for row in np.flatnonzero(labels == label)]
+    name = label if class_names is None else class_names[label]
+    related = f" in {len(set(own))} group(s)" if len(set(own)) < len(own) else ""
+    return ValueError(
+        f"Class {name!r} has {len(own)} image(s){related}: too few to give some to "
+        f"each of {', '.join(wanted)}. Add unrelated images of it, or leave it out."
+    )
+
+
+def assign_folds(
+    labels: np.ndarray, groups: Sequence[Hashable], count: int, seed: int
+) -> np.ndarray:
+    """For each sample, a fold below `count`, for cross-validation. Groups stay whole.
+
+    The groups of each class stand in line by their lots, and the line is cut into equal parts. A
+    group with several classes counts for the rarest. A class with few groups misses some folds.
+    """
+    spread = Counter(label for _, label in set(zip(groups, labels.tolist(), strict=True)))
+    rarest: dict[Hashable, int] = {}
+    for group, label in zip(groups, labels.tolist(), strict=True):
+        rarest[group] = min(rarest.get(group, label), label, key=lambda c: (spread[c], c))
+    lines = defaultdict(list)
+    for group in sorted(rarest, key=lambda group: lot(group, seed)):
+        lines[rarest[group]].append(group)
+    # Each class starts at another fold, or the first folds would get all of the small classes.
+    folds = {
+        group: (label + place * count // len(line)) % count
+        for label, line in lines.items()
+        for place, group in enumerate(line)
+    }
+    return np.array([folds[group] for group in groups], int)

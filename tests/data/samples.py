@@ -21,8 +21,11 @@ def class_folders(root, counts):
     return root
 
 
-def export(root, counts=None, yaml=YAML, layout="{split}/{kind}", videos=6):
-    """Frames of 200x100 with a white ball and a red player. Green tells the split."""
+def export(root, counts=None, yaml=YAML, layout="{split}/{kind}", videos=None):
+    """Frames of 200x100 with a white ball and a red player. Green tells the split.
+
+    Each frame is of another video, unless every split is to draw on the same few `videos`.
+    """
     rng = np.random.default_rng(0)
     for number, (split, count) in enumerate(
         (counts or {"train": 6, "valid": 4, "test": 2}).items()
@@ -36,7 +39,9 @@ def export(root, counts=None, yaml=YAML, layout="{split}/{kind}", videos=6):
             pen = ImageDraw.Draw(frame)
             pen.rectangle((150, 30, 159, 69), (255, 0, 0))
             pen.ellipse((x - r, y - r, x + r - 1, y + r - 1), "white")
-            name = f"video{index % videos}_{100 * number + index}"
+            name = (
+                f"video{index % videos if videos else 100 * number + index}_{100 * number + index}"
+            )
             frame.save(images / f"{name}.png")
             rows = f"0 0.775 0.5 0.05 0.4\n1 {x / 200} {y / 100} {r / 100} {r / 50}\n"
             (labels / f"{name}.txt").write_text(rows, encoding="utf-8")

@@ -49,11 +49,18 @@ def test_a_ball_in_the_corner_stays_round(tmp_path):
     assert (rows.min(), columns.max()) == (0, 63) and abs(np.ptp(rows) - np.ptp(columns)) <= 1
 
 
-def test_shared_videos_are_reported_and_can_be_split_apart(tmp_path):
-    assert "share 4 of 6 source videos" in cut_crops(export(tmp_path)).remarks[-1]
-    found = cut_crops(tmp_path, group_by="^[^_]+")
+@pytest.mark.parametrize("group_by", [None, "^[^_]+"])
+def test_crops_come_from_splits_that_share_no_video(tmp_path, group_by):
+    found = cut_crops(export(tmp_path, videos=6), group_by=group_by)
     videos = {(name[:6], split) for name, split in zip(found.names, found.splits, strict=True)}
-    assert len(videos) == 6 and len(found.counts()) == 3 and len(found.remarks) == 1
+    assert len(videos) == 6 and len(found.counts()) == 3
+    assert group_by or "6 of its 6 validation and test frames are related" in found.remarks[-1]
+
+
+def test_an_export_of_one_video_keeps_its_splits_and_says_what_they_are_worth(tmp_path):
+    found = cut_crops(export(tmp_path, videos=1))
+    assert found.counts()["validation"] == [4, 4]
+    assert found.caveats["validation"][0].startswith("This is not a score on new images")
 
 
 def test_a_large_export_needs_fewer_views(tmp_path, monkeypatch):
@@ -72,8 +79,8 @@ def test_frames_without_a_ball_are_not_what_a_new_split_validates_on(tmp_path):
     for path in sorted(tmp_path.glob("train/labels/*"))[3:]:
         path.write_bytes(b"")
     for seed in range(3):
-        found = cut_crops(tmp_path, group_by="prefix", seed=seed, training_views=1)
-        assert list(found.counts().values()) == [[1, 1]] * 3
+        found = cut_crops(tmp_path, seed=seed, training_views=1)
+        assert list(found.counts().values()) == [[2, 2], [1, 1]]
 
 
 def test_the_ball_is_found_by_name(tmp_path):

@@ -63,12 +63,11 @@ def test_two_calls_never_overlap(photos, seed, shuffle):
     ]
 
 
-def test_the_validation_files_are_those_that_keras_picks(photos):
-    files = sorted(map(str, photos.glob("*/*")))
-    np.random.RandomState(123).shuffle(files)
-    assert (
-        load(photos, validation_split=0.2, subset="validation", seed=123).file_paths == files[24:]
-    )
+@pytest.mark.parametrize("share", [0.1, 0.15, 0.25, 0.5])
+def test_validation_has_as_many_files_as_in_keras_and_from_every_class(photos, share):
+    files = load(photos, validation_split=share, subset="validation", seed=123).file_paths
+    sizes = [sum(Path(file).parent.name == name for file in files) for name in "abc"]
+    assert sum(sizes) == int(30 * share) and np.ptp(sizes) <= 1
 
 
 def test_roboflow_copies_stay_on_one_side(tmp_path):

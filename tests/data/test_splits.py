@@ -1,11 +1,9 @@
-from pathlib import PurePath
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minidl.data.splits import SPLITS, group_names, shared_sources, stratified_split
+from minidl.data.splits import SPLITS, assign_folds, stratified_split
 
 
 @given(st.lists(st.integers(3, 200), min_size=1, max_size=5), st.integers(0, 99))
@@ -40,26 +38,29 @@ def test_impossible_splits_are_explained():
         stratified_split([0] * 9, (70, 15, 15))
 
 
-def test_group_rules():
-    paths = [PurePath("day1/08fd33_3_1_png.rf.6f25.jpg"), PurePath("day2/cup_final_frame0041.png")]
-    assert group_names(paths, "folder") == ["day1", "day2"]
-    assert group_names(paths, "prefix") == ["08fd33", "cup_final_frame"]
-    assert group_names(paths, "^[^_]+") == ["08fd33", "cup"]
-    assert group_names(paths, "_([^_]+)_") == ["3", "final"]
-    for rule, message in (("cup", "nothing in 1 of 2"), ("*_", "no regular expression")):
-        with pytest.raises(ValueError, match=message):
-            group_names(paths, rule)
+@pytest.mark.parametrize("seed", range(10))
+def test_the_others_keep_their_side_when_a_few_are_added_removed_or_relabelled(seed):
+    rng, names = np.random.default_rng(seed), np.arange(183)
+    labels = names % 3
+    before = stratified_split(labels[:180], groups=names[:180], seed=seed)
+    changed = rng.choice(180, 6, replace=False)
+    labels[changed[:3]] = (labels[changed[:3]] + 1) % 3
+    kept = np.setdiff1d(names, changed[3:])
+    after = stratified_split(labels[kept], groups=kept, seed=seed)
+    assert (after[:177] == before[kept[:177]]).mean() >= 0.95
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "shared"),
-    [
-        ("match_01.jpg", "match_02.jpg", True),
-        ("IMG_7_jpg.rf.aa.jpg", "IMG_7_jpg.rf.bb.jpg", True),
-        ("IMG_7.jpg", "IMG_8.jpg", False),
-        ("cat/cat_1.jpg", "cat/cat_2.jpg", False),
-        ("cat/1.jpg", "dog/1.jpg", False),
-    ],
-)
-def test_shared_videos_are_noticed_by_name(first, second, shared):
-    assert bool(shared_sources([PurePath(first), PurePath(second)], ["train", "test"])) == shared
+def test_a_large_group_trains_and_each_split_gets_one_of_the_others():
+    groups = ["long"] * 60 + ["a", "b"] * 20
+    for seed in range(5):
+        splits = stratified_split([0] * 100, groups=groups, seed=seed)
+        assert (splits[0], {*splits[-2:]}) == ("train", {"validation", "test"})
+
+
+def test_folds_hold_whole_groups_of_every_class_and_hold_still():
+    groups = np.arange(300).repeat(2)
+    folds = assign_folds(groups % 3, groups.tolist(), 5, seed=0)
+    assert (folds[::2] == folds[1::2]).all()
+    assert np.unique([groups % 3, folds], axis=1, return_counts=True)[1].tolist() == [40] * 15
+    fewer = assign_folds(groups[6:] % 3, groups[6:].tolist(), 5, seed=0)
+    assert (fewer == folds[6:]).mean() > 0.95

@@ -5,7 +5,6 @@ import pytest
 
 import minidl
 from lessons import ball_cnn
-from minidl.data import ImageSet
 from tests.data.samples import YAML, export
 
 
@@ -33,11 +32,10 @@ def test_an_export_and_the_crops_cut_from_it(tmp_path, capsys):
     small = ["--epochs", "1", "--filters", "4,4", "4", "--dropout", "0.5", "--out", str(tmp_path)]
     ball_cnn.main(["--data", str(export(tmp_path / "export")), *small])
     out = capsys.readouterr().out
-    assert "source videos" in out and "Dropout" in out and "(None, 6, 6, 4)" in out
+    assert "Cut 54 ball crops" in out and "Dropout" in out and "(None, 6, 6, 4)" in out
     ball_cnn.main(["--data", str(tmp_path / "crops"), *small])
-    baseline = re.search("Prototype baseline.*", out)[0]
-    assert baseline in capsys.readouterr().out
-    assert ImageSet.from_folder(tmp_path / "crops", 8).counts()["validation"] == [4, 4]
+    assert re.search("train +48 +48", out)[0] in capsys.readouterr().out
+    assert len(list(tmp_path.glob("crops/validation/*/*"))) == 8
 
 
 @pytest.mark.parametrize(

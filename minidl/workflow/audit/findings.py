@@ -9,10 +9,10 @@ import numpy as np
 
 from minidl.data import ImageFolder, image_shape, read_images, scan_folder, stratified_split
 from minidl.data.loading import for_each_file
-from minidl.data.related.copies import named_sources
+from minidl.data.related.dividing import LEFT_OUT, divide_images, leaked
 from minidl.data.related.search import Link, Related, find_related
 from minidl.data.shortcuts import Measures, Shortcut, find_shortcuts, measure_images
-from minidl.data.splits import SPLITS, shared_sources
+from minidl.data.splits import SPLITS
 from minidl.support.files import PathLike
 from minidl.support.terminal import note
 from minidl.workflow.recipes.backbones import backbone_for
@@ -25,7 +25,7 @@ IMBALANCE = 3  # the largest class over the smallest, from which it is reported
 class Finding(NamedTuple):
     """A problem, with what to do about it."""
 
-    kind: str  # classes, imbalance, unreadable, duplicates, conflicts, leakage or shortcut
+    kind: str  # classes, imbalance, unreadable, duplicates, conflicts, leakage, sources or shortcut
     text: str
 
 
@@ -53,18 +53,15 @@ class Audit:
         """For each class, its images in each split, or under "images" if there are no splits."""
         labels = self.folder.labels
         parts = np.full(len(labels), "images") if splits is None else splits
-        present = [part for part in (*SPLITS, "images") if part in parts]
+        present = [part for part in (*SPLITS, LEFT_OUT, "images") if part in parts]
         return {
             name: {part: int((parts[labels == label] == part).sum()) for part in present}
             for label, name in enumerate(self.folder.class_names)
         }
 
     def leaked(self, splits: np.ndarray) -> np.ndarray:
-        """Whether each image has a copy in an earlier split: train, then validation, then test."""
-        rank, sets = np.array([SPLITS.index(split) for split in splits]), self.related.copy_sets
-        earliest = np.full(sets.max() + 1, len(SPLITS))
-        np.minimum.at(earliest, sets, rank)
-        return rank > earliest[sets]
+        """Whether each image has a copy, or a frame of its clip, in an earlier split."""
+        return leaked(self.related, splits)
 
     def pairs(self, links: list[Link], splits: np.ndarray | None) -> list[dict[str, Any]]:
         """`links` by name. Those with two labels come first, then those that cross splits."""
@@ -90,14 +87,7 @@ class Audit:
         if self.unreadable:
             text = f"{len(self.unreadable)} file(s) cannot be read. Training leaves them out."
             found.append(Finding("unreadable", text))
-        if splits is not None and (leaked := self.leaked(splits)).any():
-            counts = [(int(leaked[splits == split].sum()), split) for split in SPLITS]
-            where = " and ".join(f"{count} {split}" for count, split in counts if count)
-            text = (
-                f"{where} image(s) have a copy in another split, so their scores flatter the "
-                "model. Remove the copies, or train with --resplit or --group-by."
-            )
-            found.append(Finding("leakage", text))
+        found += self._leaks(splits)
         for shortcut in self.shortcuts:
             text = f"{shortcut} Unless that is the subject's nature, collect all classes alike."
             found.append(Finding("shortcut", text))
@@ -120,30 +110,69 @@ class Audit:
             found.append(Finding("imbalance", text))
         return found
 
+    def _leaks(self, splits: np.ndarray | None) -> list[Finding]:
+        folder = self.folder
+        if splits is None:
+            if self.class_problem:
+                return []
+            # Dividing the images as training would is what shows whether they can be divided.
+            caveats = divide_images(self.related, folder.labels, folder.class_names).caveats
+            text = "Training will have to say beside its score: {} Add more, from other occasions."
+            return [Finding("sources", text.format(one)) for one in caveats["validation"]]
+        if not (leaks := self.leaked(splits)).any():
+            return []
+        counts = [(int(leaks[splits == split].sum()), split) for split in SPLITS]
+        where = " and ".join(f"{count} {split}" for count, split in counts if count)
+        advice = (
+            "Training leaves them out of its scores, unless no others are left. With --resplit, it "
+            "splits afresh and uses them all."
+            if splits is folder.splits
+            else "A score on them says little about new images."
+        )
+        text = f"{where} images have a copy or another frame of their video in an earlier split."
+        return [Finding("leakage", f"{text} {advice}")]
+
+    def _search(self) -> str:
+        """What was compared, so that finding nothing is not taken for more than it shows."""
+        means = (
+            "file names and pixels" if self.features is None else "file names, pixels and features"
+        )
+        return (
+            f"The search for related images compared {means}. It cannot tell that different "
+            "photos show one person, object or place; --group-by says so."
+        )
+
     def as_dict(self, splits: np.ndarray | None = None) -> dict[str, Any]:
         """Everything, ready for JSON. `splits` replaces the ones that the folder came with."""
         splits = self.folder.splits if splits is None else splits
         look_alikes = self.pairs(self.related.look_alikes, splits)
         crossing = [pair for pair in look_alikes if pair["different_splits"]]
         remarks = list(self.folder.remarks)
-        if (given := self.folder.splits) is not None and splits is not None:
-            kept = (splits == given)[given != "train"].all()  # validation may be cut from train
-            remarks += shared_sources(self.folder.paths, given) if kept else []
+        if named := self.related.clips:
+            sources, names = self.related.sources, self.names
+            rows = np.unique(np.concatenate([clip.rows for clip in named]))
+            remarks.append(
+                f"By their names and looks, {len(rows)} images are frames or variants from "
+                f"{len(set(sources[rows]))} videos or photos, such as {names[named[0].rows[0]]} "
+                f"and {names[named[0].rows[1]]}. A new split keeps each of those on one side."
+            )
         if crossing:
             remarks.append(
                 f"{len(crossing)} pair(s) in different splits look alike without being proven "
                 f"copies; the closest is {' and '.join(crossing[0]['paths'])}."
             )
-        leaked = [] if splits is None else np.array(self.names)[self.leaked(splits)].tolist()
+        leaks = np.zeros(len(self.images), bool) if splits is None else self.leaked(splits)
         return {
             "layout": self.folder.layout,
             "images": len(self.images),
             "counts": self.counts(splits),
             "findings": [finding._asdict() for finding in self.findings(splits)],
             "remarks": remarks,
+            "search": self._search(),
             "unreadable": self.unreadable,
             "duplicates": self.pairs(self.related.copies, splits),
-            "leaked": leaked,
+            "leaked": np.array(self.names)[leaks].tolist(),
+            "leaking_splits": [] if splits is None else np.unique(splits[leaks]).tolist(),
             "look_alikes_across_splits": crossing,
             "shortcuts": [asdict(shortcut) for shortcut in self.shortcuts],
         }
@@ -161,10 +190,9 @@ def check(
 ) -> Audit:
     """Examine class folders, a zip of them, or a table of labels, as `scan_folder` lists them.
 
-    The pretrained `weights` find tilted, sheared and cropped variants. With None, only pixels are
-    compared; so too if the download fails, unless a `model` is to be built on the features, at
-    `size` if one is given. `strict` refuses classes that are unfit to train on, which are
-    otherwise a finding.
+    The pretrained `weights` find look-alikes. With None, only names and pixels are compared; so too
+    if the download fails, unless a `model` is to be built on the features, at `size` if one is
+    given. `strict` refuses classes that are unfit to train on, which are otherwise a finding.
     """
     folder = scan_folder(data, classes, strict=strict, sessions=sessions)
     note(folder.layout)
@@ -208,14 +236,11 @@ def check(
             raise
         note(error)
     if features is None:
-        remark = "Only pixels were compared, so tilted, sheared or cropped copies were not found."
+        remark = "Only pixels were compared, so altered copies of tiny pictures may be missed."
         folder = replace(folder, remarks=[*folder.remarks, remark])
 
-    # A number after Roboflow's suffix marks the crops of one frame, which are no copies.
-    named = zip(folder.paths, named_sources(folder.paths, folder.labels.tolist()), strict=True)
-    sources = [path if "_" in path.stem.rpartition(".rf.")[2] else key for path, key in named]
     descriptors = None if features is None else features.descriptors
-    related = find_related(images, folder.labels, shapes, sources, descriptors)
+    related = find_related(folder.paths, folder.labels, folder.class_names, descriptors)
     measures = measure_images(images, shapes)
     originals = np.unique([related.copy_sets, folder.labels], axis=1, return_index=True)[1]
     shortcuts = find_shortcuts(

@@ -26,7 +26,7 @@ def command(data: str, out: str | None = None, overwrite: bool = False, **option
     lines = [counts_table(found["counts"]), ""]
     lines += [f"{one['kind'].capitalize()}: {one['text']}" for one in found["findings"]]
     lines += [] if found["findings"] else ["No problems found."]
-    lines += found["remarks"]
+    lines += [*found["remarks"], found["search"]]
     if found["unreadable"]:
         lines += ["", "Unreadable files:"]
         lines += [f"  {one_line(path)}: {reason}" for path, reason in found["unreadable"].items()]

@@ -48,10 +48,7 @@ def compare(before: PathLike, after: PathLike) -> dict[str, Any]:
         for record in records.values()
     )
     return {
-        **{
-            side: {"run": str(run.path), "validation": read_json(run.metrics)["validation"]}
-            for side, run in runs.items()
-        },
+        **{side: _scores(run) for side, run in runs.items()},
         "changed_settings": {
             key: [old_settings[key], value]
             for key, value in new_settings.items()
@@ -64,6 +61,12 @@ def compare(before: PathLike, after: PathLike) -> dict[str, Any]:
         "p_value": p_value,
         "verdict": verdict,
     }
+
+
+def _scores(run: RunFolder) -> dict[str, Any]:
+    metrics = read_json(run.metrics)
+    caveats = metrics.get("caveats", {}).get("validation", [])
+    return {"run": str(run.path), "validation": metrics["validation"], "caveats": caveats}
 
 
 def _answers(run: RunFolder) -> dict[str, dict[str, str]]:
@@ -97,6 +100,8 @@ def command(before: str, after: str) -> Results:
     ]
     changes = [f"{key}: {a} -> {b}" for key, (a, b) in result["changed_settings"].items()]
     changes += [] if result["same_images"] else ["the images"]
-    lines = [text_table(["validation", before, after, "change"], rows), ""]
+    runs = result["before"], result["after"]
+    lines = [f"{run['run']}: {caveat}" for run in runs for caveat in run["caveats"]]
+    lines += [text_table(["validation", before, after, "change"], rows), ""]
     lines += [f"Changed: {'; '.join(changes) or 'nothing'}.", result["verdict"]]
     yield result, "\n".join(lines)

@@ -3,40 +3,36 @@
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from minidl.data import report_unreadable, scan_folder
+from minidl.data import report_unreadable
 from minidl.data.splits import SPLITS
 from minidl.saving import load_model
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike, writable_folder
-from minidl.support.terminal import note
-from minidl.workflow.audit.findings import file_digest, relative_names
+from minidl.workflow.audit.findings import file_digest
 from minidl.workflow.commands.output import Results
 from minidl.workflow.commands.predict import read_and_predict
 from minidl.workflow.evaluation import Evaluation, headline, table_of_classes
 from minidl.workflow.reporting.pages import render_report, uses_of_test
 from minidl.workflow.run.folder import RunFolder, read_json, write_json, write_predictions
 from minidl.workflow.run.plan import read_plan
+from minidl.workflow.run.samples import choose_samples
 
 
-class _Sample(NamedTuple):
-    path: Path
-    name: str
-    label: str
-    group: str
-
-
-def evaluate(run: PathLike, split: str = "test", data: PathLike | None = None) -> dict[str, Any]:
+def evaluate(
+    run: PathLike, split: str | None = None, data: PathLike | None = None
+) -> dict[str, Any]:
     """Score a split of the run's own data, or the class folders `data`. Returns the new record.
 
-    If `data` is the run's own data in a new place, or has split folders, `split` of it is scored.
+    If `data` is the run's own data in a new place, or has split folders, `split` of it is scored:
+    by default, test. Of other data, the images that are related to a training image are left out.
     """
-    one_of("split", split, *SPLITS)
+    one_of("split", split, *SPLITS, None)
     folder = RunFolder(run)
-    record, rows = folder.finished(), folder.split_rows()
+    record = folder.finished()
     if folder.plan.exists():
         read_plan(folder.plan)  # a mistake in it must not cost a use of the test split
     if file_digest(folder.model) != record["model_sha256"]:
@@ -45,13 +41,8 @@ def evaluate(run: PathLike, split: str = "test", data: PathLike | None = None) -
             "run's report. Restore it, or train again."
         )
     writable_folder(folder.evaluations)
-    samples, scored_split = _samples(record, rows, split, data)
-    classes = record["class_names"]
-    if strangers := sorted({sample.label for sample in samples} - set(classes)):
-        raise ValueError(
-            f"The model was not trained on the class {strangers[0]!r}. Its classes are "
-            f"{', '.join(map(repr, classes))}. Check the folder's spelling."
-        )
+    chosen, classes = choose_samples(folder, record, split, data), record["class_names"]
+    samples = chosen.samples
 
     results = list(read_and_predict(load_model(folder.model), [sample.path for sample in samples]))
     pairs = list(zip(samples, results, strict=True))
@@ -65,69 +56,24 @@ def evaluate(run: PathLike, split: str = "test", data: PathLike | None = None) -
         classes,
         [sample.group for sample in samples],
     )
-    digests = [file_digest(sample.path) for sample in samples]
-    known = {name: {row["sha256"] for row in rows if row["split"] == name} for name in SPLITS}
-    # A test image with a copy in validation is on show anyway, and is no reason to count a use.
-    secret = (
-        known["test"]
-        if scored_split == "test"
-        else known["test"] - known["validation"] - known["train"]
-    )
     result = {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "data": None if data is None else Path(data).resolve().name,
-        "split": scored_split,
+        "split": chosen.split,
         "model_sha256": record["model_sha256"],
-        "test_images": sum(digest in secret for digest in digests),
-        "training_images": sum(digest in known["train"] for digest in digests),
+        "test_images": chosen.test_images,
+        "training_images": chosen.training_images,
+        "caveats": chosen.caveats,
         "unreadable": len(unreadable),
         **evaluation.as_dict(),
     }
     file = _put_on_record(folder, result)
     write_predictions(file.with_suffix(".csv"), [sample.name for sample in samples], evaluation)
     uses = {"test_evaluations": uses_of_test(folder.past_evaluations())}
-    own_test = {"test": evaluation.as_dict()} if set(digests) == known["test"] else {}
+    own_test = {"test": evaluation.as_dict()} if chosen.is_own_test and not unreadable else {}
     write_json(folder.metrics, read_json(folder.metrics) | uses | own_test)
     render_report(folder, record)
     return result | uses | {"predictions": str(file.with_suffix(".csv"))}
-
-
-def _samples(
-    record: dict[str, Any], rows: list[dict[str, str]], split: str, data: PathLike | None
-) -> tuple[list[_Sample], str | None]:
-    """The images to score, and the name of their split if they are one."""
-    if data is None and not Path(record["data"]).exists():
-        raise FileNotFoundError(
-            f"The data is no longer at {record['data']}. Give its place with --data."
-        )
-    source, classes = record["data"] if data is None else data, record["settings"].get("classes")
-    found = scan_folder(source, classes, strict=False, sessions=True)
-    paths = dict(zip(relative_names(found), found.paths, strict=True))
-    own = [row for row in rows if row["split"] == split]
-
-    def unchanged(row: dict[str, str]) -> bool:
-        return row["path"] in paths and file_digest(paths[row["path"]]) == row["sha256"]
-
-    if data is None or (len(paths) == record["files"] and all(map(unchanged, rows))):
-        if not own:
-            raise ValueError(f"This run has no {split} split. Score other images with --data.")
-        if lost := [row["path"] for row in own if not unchanged(row)]:
-            raise ValueError(
-                f"{len(lost)} {split} image(s) were changed or moved after training, such as "
-                f"{lost[0]}. Put them back, or train again."
-            )
-        return [_Sample(paths[r["path"]], r["path"], r["label"], r["group"]) for r in own], split
-    for remark in [found.layout, *found.remarks]:
-        note(remark)
-    splits = [split] * len(paths) if found.splits is None else found.splits
-    samples = [
-        _Sample(path, name, found.class_names[label], file_digest(path))
-        for (name, path), label, part in zip(paths.items(), found.labels, splits, strict=True)
-        if part == split
-    ]
-    if not samples:
-        raise ValueError(f"{data} has split folders, but no {split} images. Choose with --split.")
-    return samples, None if found.splits is None else split
 
 
 def _put_on_record(run: RunFolder, result: dict[str, Any]) -> Path:
@@ -148,11 +94,7 @@ def command(**options: Any) -> Results:
     """The scores, and how often the test split has been used."""
     result = evaluate(**options)
     name = ", ".join(filter(None, [result["data"], result["split"]]))
-    lines = [f"{name}: {headline(result)}", "", table_of_classes(result), ""]
-    if result["training_images"]:
-        lines.append(
-            f"{result['training_images']} of these are training images, which flatters the score."
-        )
+    lines = [*result["caveats"], f"{name}: {headline(result)}", "", table_of_classes(result), ""]
     lines.append(f"The test split has been scored {result['test_evaluations']} time(s).")
     lines.append(f"Predictions: {result['predictions']}")
     yield result, "\n".join(lines)

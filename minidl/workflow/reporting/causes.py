@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minidl.data.related.dividing import NOT_NEW_IMAGES, NOT_NEW_SOURCES
 from minidl.data.shortcuts import Measures, separation
 from minidl.support.words import counted
 from minidl.workflow.evaluation import Evaluation
@@ -20,8 +21,20 @@ class Diagnosis(NamedTuple):
 Explained = tuple[float, Diagnosis]  # with the number of validation errors that it accounts for
 
 
-def doubts_about_the_score(audit: dict[str, Any], model: Evaluation) -> Iterator[Diagnosis]:
+def doubts_about_the_score(
+    audit: dict[str, Any], model: Evaluation, caveats: list[str]
+) -> Iterator[Diagnosis]:
     """Reasons not to believe the score at all, which come before any cause of its errors."""
+    if any(NOT_NEW_IMAGES in caveat for caveat in caveats):
+        yield Diagnosis(
+            "The given splits share their photos or videos, so the score may only show memory.",
+            "Train again with --resplit, which keeps each photo's copies and each video together.",
+        )
+    if any(NOT_NEW_SOURCES in caveat for caveat in caveats):
+        yield Diagnosis(
+            "The model may have learnt to recognise a few photos or videos, and not their class.",
+            "Collect each class at three or more different times and places.",
+        )
     for shortcut in audit["shortcuts"]:
         yield Diagnosis(
             f"The model may be reading {shortcut['property']} rather than the subject, since that "

@@ -32,7 +32,8 @@ def gather_evidence(
         training_sizes=np.bincount(task.labels[task.train]),
         sharper_side=_SHARPEST if settings.model == "features" and has_detail else None,
     )
-    diagnoses = [*causes.doubts_about_the_score(found, scores["model"]), *errors.causes()]
+    caveats = state.get("caveats", {}).get("validation", [])
+    diagnoses = [*causes.doubts_about_the_score(found, scores["model"], caveats), *errors.causes()]
     summary: list[str] = []
     trained.model.summary(summary.append)
     reading, figures = None, {}

@@ -1,13 +1,12 @@
 """Which images a run trains on, which it is scored on, and what that score is worth."""
 
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from minidl.data.related.copies import named_sources
-from minidl.data.splits import SPLITS, complete_splits, stratified_split
+from minidl.data.related.dividing import LEFT_OUT, divide_images, group_keys
+from minidl.data.splits import SPLITS, assign_folds
 from minidl.workflow.audit.findings import Audit
 from minidl.workflow.run.folder import RunFolder
 from minidl.workflow.run.plan import Plan
@@ -38,16 +37,14 @@ class Division:
 
         Each class is spread evenly, so one with fewer groups than `count` misses some folds.
         """
-        groups, first, inverse = np.unique(
-            self.groups[rows], return_index=True, return_inverse=True
-        )
-        chance = np.random.default_rng(seed).random(len(groups))
-        order = np.lexsort([chance, audit.folder.labels[rows][first]])
-        return (np.argsort(order) % count)[inverse]
+        keys = group_keys(audit.related, self.groups)[rows].tolist()
+        return assign_folds(audit.folder.labels[rows], keys, count, seed)
 
     def summary(self) -> str:
         """A sentence with the size of each split."""
-        return "Split: " + ", ".join(f"{len(self.rows(split))} {split}" for split in SPLITS) + "."
+        sizes = [f"{len(self.rows(split))} {split}" for split in SPLITS]
+        sizes += [f"{len(self.rows(LEFT_OUT))} {LEFT_OUT}"] if LEFT_OUT in self.splits else []
+        return f"Split: {', '.join(sizes)}."
 
     def as_state(self) -> dict[str, Any]:
         """Ready for JSON, so that a resumed run does not divide the images again."""
@@ -66,17 +63,42 @@ class Division:
 
 def divide(audit: Audit, settings: Settings, plan: Plan, run: RunFolder) -> Division:
     """Split the images for a new run, which may be about to replace an earlier one in `run`."""
-    folder, seed = audit.folder, settings.seed
-    sessions: Sequence[Hashable] = named_sources(folder.paths, folder.labels.tolist())
-    if settings.group_by:
-        sessions = folder.groups(settings.group_by)
-    groups = audit.related.groups(folder.labels, sessions)
-    if folder.splits is not None and not (settings.resplit or settings.group_by):
-        splits = complete_splits(
-            folder.splits, folder.labels, groups.tolist(), seed, folder.class_names
-        )
-        return Division(splits, groups, None)
-    splits = stratified_split(
-        folder.labels, plan.shares, groups=groups, seed=seed, class_names=folder.class_names
+    folder = audit.folder
+    given = None if settings.resplit or settings.group_by else folder.splits
+    shares = plan.shares if given is None else None
+    splits, groups, caveats = divide_images(
+        audit.related,
+        folder.labels,
+        folder.class_names,
+        given=given,
+        shares=plan.shares,
+        sessions=folder.groups(settings.group_by) if settings.group_by else None,
+        seed=settings.seed,
+        earlier=_earlier_splits(audit, settings, shares, run),
     )
-    return Division(splits, groups, plan.shares)
+    return Division(splits, groups, shares, caveats)
+
+
+def _earlier_splits(
+    audit: Audit, settings: Settings, shares: list[float] | None, run: RunFolder
+) -> np.ndarray | None:
+    """Each image's split in the run that this one replaces, if that was split by the same rules."""
+    try:
+        record, rows = run.finished(), run.split_rows()
+    except (OSError, ValueError):  # there is none, or it is being replaced because it is damaged
+        return None
+    before = record["settings"]["seed"], record["settings"]["group_by"], record["shares"]
+    if before != (settings.seed, settings.group_by, shares):
+        return None
+    # A relabelled photo has a new path, and a retouched one has new bytes.
+    known = {
+        key: row["split"]
+        for row in rows
+        for key in ((row["path"], row["sha256"]), row["sha256"], row["path"])
+    }
+    return np.array(
+        [
+            known.get((name, digest)) or known.get(digest) or known.get(name, "")
+            for name, digest in zip(audit.names, audit.digests, strict=True)
+        ]
+    )

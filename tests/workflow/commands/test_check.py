@@ -1,27 +1,16 @@
 import shutil
-import tracemalloc
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from minidl import workflow
-from minidl.data.related.alignment import same_picture, thumbnails
-from minidl.data.related.search import find_related, nearest
-from minidl.data.synthetic import ball_crops
-from tests.workflow.photos import contents, photo, variant, write_classes
+from minidl.data.related.dividing import divide_images
+from tests.workflow.photos import contents, variant, write_classes
 
 
 def kinds(found):
     return {finding["kind"] for finding in found["findings"]}
-
-
-def related(images, labels=None):
-    images = np.array(images)
-    labels = np.zeros(len(images), int) if labels is None else labels
-    return find_related(
-        images, labels, np.tile(images.shape[1:3], (len(images), 1)), range(len(images))
-    )
 
 
 def test_clean_data_raises_no_alarm_and_is_left_alone(minidl, photos):
@@ -94,49 +83,6 @@ def test_unreadable_files_imbalance_and_unfit_classes_are_findings(minidl, tmp_p
     assert "'two' has 2" in found["findings"][0]["text"]
 
 
-def test_plain_pictures_are_not_copies_of_each_other():
-    assert related(ball_crops((60,)).images).copies == []
-    discs = []
-    for radius in range(8, 28, 2):
-        disc = Image.new("RGB", (64, 64), "white")
-        ImageDraw.Draw(disc).circle((32, 32), radius, "red")
-        discs.append(disc)
-    assert related(discs).copies == []
-    small = thumbnails(np.array(discs))
-    assert not any(map(same_picture, small, small[1:]))
-
-
-def test_a_variant_is_proven_by_its_pixels():
-    rng = np.random.default_rng(0)
-    originals = [photo(rng, side=96) for _ in range(20)]
-    plain = thumbnails(np.array(originals))
-    varied = thumbnails(np.array([variant(image, rng) for image in originals]))
-    assert sum(map(same_picture, plain, varied)) >= 18
-    assert not any(map(same_picture, plain[1:], varied))
-
-
-def test_neighbouring_frames_stay_together_but_one_long_video_can_still_be_split():
-    rng = np.random.default_rng(0)
-    scenes = [np.array(photo(rng, side=240)) for _ in range(6)]
-    bursts = [scene[:200, step : step + 200] for scene in scenes for step in range(4)]
-    labels = np.zeros(24, int)
-    assert related(bursts).groups(labels).tolist() == np.arange(6).repeat(4).tolist()
-    video = related([scenes[0][:200, step : step + 200] for step in range(24)])
-    assert len(video.copies) == 23
-    assert np.bincount(video.groups(labels)).max() <= 8
-
-
-def test_the_search_is_exact_without_holding_all_pairs():
-    vectors = np.random.default_rng(0).normal(size=(12_000, 8)).astype(np.float32)
-    tracemalloc.start()
-    neighbours, _ = nearest(vectors, 2)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 12_000**2 * 4 / 3
-    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    np.testing.assert_array_equal(neighbours[-50:], np.argsort(-units[-50:] @ units.T)[:, 1:3])
-
-
 def test_variants_of_real_photos_under_random_names_share_a_group(public_data, tmp_path):
     rng, source = np.random.default_rng(0), {}
     for kind in ("daisy", "tulips"):
@@ -147,9 +93,8 @@ def test_variants_of_real_photos_under_random_names_share_a_group(public_data, t
                 source[name := f"{kind}/{rng.integers(10**9)}.jpg"] = path
                 copy.save(tmp_path / name)
     audit = workflow.check(tmp_path)
-    pairs = set(
-        zip(map(source.get, audit.names), audit.related.groups(audit.folder.labels), strict=True)
-    )
+    groups = divide_images(audit.related, audit.folder.labels, audit.folder.class_names).groups
+    pairs = set(zip(map(source.get, audit.names), groups, strict=True))
     assert len(pairs) == 26  # no photo's variants are in two groups
     assert len({group for _, group in pairs}) > 20  # a few look-alikes may join
     proven = [[source[audit.names[row]] for row in link[:2]] for link in audit.related.copies]

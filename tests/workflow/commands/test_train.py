@@ -85,20 +85,6 @@ def test_a_zip_of_wrapped_split_folders_keeps_its_splits(minidl, tmp_path):
     assert [one["samples"] for one in scores["classes"].values()] == [2, 0, 2]
 
 
-def test_a_leak_in_given_splits_is_reported_until_they_are_split_afresh(minidl, tmp_path):
-    data = tmp_path / "data"
-    write_classes(data / "train", {"a": 12, "b": 12})
-    write_classes(data / "val", {"a": 3, "b": 3}, seed=1)
-    shutil.copy(data / "train/a/0.png", data / "val/a/copy.png")
-    (data / "train/b/0.png").rename(data / "train/b/match3_001.png")
-    (data / "val/b/0.png").rename(data / "val/b/match3_002.png")
-    assert "have a copy in another split" in minidl("train", data, *QUICK).err
-    assert "source videos" in (tmp_path / "runs/data/report.html").read_text(encoding="utf-8")
-    splits = splits_of(minidl("train", data, *QUICK, "--resplit", "--json").json["run"])
-    assert splits["train/a/0.png"] == splits["val/a/copy.png"]
-    assert (tmp_path / "runs/data-2").is_dir()
-
-
 def test_group_by_keeps_each_session_on_one_side(minidl, tmp_path):
     for session in range(5):
         for name in "ab":

@@ -64,21 +64,19 @@ def test_the_cropper_keeps_copies_of_a_frame_together(tmp_path):
     )
 
 
-def test_copies_across_given_splits_are_reported(tmp_path, capsys):
+def test_copies_across_given_splits_are_left_out(tmp_path, capsys):
     photos, frames = tmp_path / "photos", export(tmp_path / "frames")
     for seed, split in enumerate(("train", "val")):
         write_classes(photos / split, {"x": 3, "y": 3}, seed)
     image_dataset_from_directory(photos, subset="both")
-    assert not capsys.readouterr().err
+    assert "leaves out" not in capsys.readouterr().err
     shutil.copy(photos / "train/x/0.png", photos / "val/x/1.png")
-    shutil.copy(frames / "train/images/video0_0.png", frames / "valid/images/video1_101.png")
-    image_dataset_from_directory(photos, subset="both")
-    for said in (
-        [capsys.readouterr().err],
-        ImageSet.from_folder(photos, 8).remarks,
-        cut_crops(frames).remarks,
-    ):
-        assert any(remark.startswith("1 pair(s) of copies") for remark in said)
+    shutil.copy(frames / "train/images/video0_0.png", frames / "valid/images/video101_101.png")
+    assert len(image_dataset_from_directory(photos, subset="validation").file_paths) == 5
+    assert "leaves out 1 of the 6 validation images" in capsys.readouterr().err
+    for found, counts in ((ImageSet.from_folder(photos, 8), [2, 3]), (cut_crops(frames), [3, 3])):
+        assert found.counts()["validation"] == counts
+        assert found.remarks[-1].startswith("The score leaves out 1 of the")
 
 
 def test_fit_reports_an_image_that_two_folders_share(tmp_path, capsys):
@@ -101,7 +99,7 @@ def test_a_class_of_one_picture_is_divided_with_a_remark(tmp_path, capsys):
         save(tmp_path / "ab"[number % 2] / f"{number}.png", (number % 2, 0, 0))
     train, valid = image_dataset_from_directory(tmp_path, validation_split=0.2, subset="both")
     assert (len(train.file_paths), len(valid.file_paths)) == (16, 4)
-    assert "copies or near-copies are in different splits" in capsys.readouterr().err
+    assert "not a score on new sources" in capsys.readouterr().err
 
 
 def test_unreadable_files_are_no_copies_and_a_small_share_is_explained(tmp_path, capsys):

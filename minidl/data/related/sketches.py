@@ -1,0 +1,80 @@
+"""The little that the search keeps of each image: two small copies, and its keypoints."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from minidl.data.images import image_shape, read_picture
+from minidl.data.loading import empty_images, for_each_file
+
+SIDE = 128  # of the grey copy, at most
+THUMBNAIL = 24
+KEYPOINTS = 96  # at most
+_TEXTURED = 48  # pixels; in a smaller image, such as an icon or a digit, all detail is outline
+
+
+class Sketch(NamedTuple):
+    """A keypoint is a spot that can be found again after a turn or a zoom (Lowe's SIFT)."""
+
+    digest: str  # of the pixels, so it survives renaming and moving
+    thumbnail: np.ndarray  # (THUMBNAIL, THUMBNAIL, 3)
+    grey: np.ndarray  # in the image's own proportions; empty if it is too small to have texture
+    points: np.ndarray  # (K, 2): x and y in `grey`, the strongest first
+    descriptors: np.ndarray  # (K, 128): what the surroundings of each point look like
+
+
+def read_sketches(paths: Sequence[Path]) -> dict[int, Sketch]:
+    """The sketch of each readable file, by its row."""
+    import cv2
+    from PIL import Image
+
+    # These two are most of the memory, and go to disk if they are large.
+    greys = empty_images((len(paths), SIDE, SIDE))
+    descriptors = empty_images((len(paths), KEYPOINTS, 128))
+
+    def read(row: int) -> Sketch:
+        shape = np.array(image_shape(paths[row]))
+        picture = read_picture(paths[row], _within(shape, 2 * SIDE))
+        digest = hashlib.sha256(picture.tobytes()).hexdigest()[:16]
+        thumbnail = np.asarray(picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR))
+        grey, points, described = greys[row, :0, :0], np.empty((0, 2)), descriptors[row, :0]
+        height, width = _within(shape, SIDE)
+        if shape.min() >= _TEXTURED and min(height, width) >= THUMBNAIL:
+            large = cv2.medianBlur(np.asarray(picture.convert("L")), 3)  # takes out specks of noise
+            grey = greys[row, :height, :width]
+            grey[:] = cv2.resize(large, (width, height), interpolation=cv2.INTER_AREA)
+            points, found = _keypoints(grey)
+            described = descriptors[row, : len(points)]
+            described[:] = found
+        return Sketch(digest, thumbnail, grey, points.astype(np.float32), described)
+
+    return for_each_file(read, paths, "Looking for related images")[0]
+
+
+def _within(shape: np.ndarray, side: int) -> list[int]:
+    return np.maximum(shape * min(side, shape.max()) // shape.max(), 1).tolist()
+
+
+def _keypoints(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    import cv2
+
+    sift = cv2.SIFT.create(2 * KEYPOINTS, contrastThreshold=0.01)
+    found, descriptors = sift.detectAndCompute(grey, None)
+    if not found:
+        return np.empty((0, 2)), np.empty((0, 128))
+    order = np.argsort([-point.response * point.size for point in found])[:KEYPOINTS]
+    # Square roots keep a few strong edges from deciding alone (RootSIFT).
+    shares = descriptors[order] / np.maximum(descriptors[order].sum(axis=1, keepdims=True), 1)
+    return np.array([found[at].pt for at in order]), np.minimum(512 * np.sqrt(shares), 255)
+
+
+def mirrored(descriptors: np.ndarray) -> np.ndarray:
+    """The descriptors that the same points have in the mirror image.
+
+    Each is 4 × 4 cells of 8 directions, so the rows of cells and the directions change order.
+    """
+    cells = descriptors.reshape(-1, 4, 4, 8)
+    return cells[:, ::-1, :, -np.arange(8)].reshape(-1, 128)

@@ -1,0 +1,142 @@
+"""What the search relates, and what it leaves apart."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from minidl.data import scan_folder
+from minidl.data.related.dividing import divide_images
+from minidl.data.related.search import find_related
+from minidl.data.synthetic import ball_crops, batters
+from tests.data.related.edits import augmented, clip_frames, on_canvases
+from tests.workflow.photos import photo, variant
+
+
+def search(root, images, names=None):
+    """The related images of one class, "cats"."""
+    paths = [root / "cats" / f"{name}.png" for name in names or range(len(images))]
+    for path, image in zip(paths, images, strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.asarray(image)).save(path, compress_level=0)
+    return find_related(paths, np.zeros(len(paths), int), ["cats"])
+
+
+def test_variants_are_proven_by_their_pixels(tmp_path):
+    rng = np.random.default_rng(0)
+    originals = [photo(rng, side=96) for _ in range(20)]
+    images = [one for image in originals for one in (image, variant(image, rng))]
+    assert search(tmp_path, images).copy_sets.tolist() == np.arange(20).repeat(2).tolist()
+
+
+def discs():
+    for radius in range(8, 28, 2):
+        disc = Image.new("RGB", (64, 64), "white")
+        ImageDraw.Draw(disc).circle((32, 32), radius, "red")
+        yield disc
+
+
+def captioned():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        image = photo(rng, side=128)
+        ImageDraw.Draw(image).text((4, 40), "STOCK\nphoto 47", font_size=28)
+        yield image
+
+
+def on_one_backdrop():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        image = photo(np.random.default_rng(1), side=128)
+        image.paste(photo(rng, side=56), (36, 36))
+        yield image
+
+
+@pytest.mark.parametrize(
+    "images",
+    [
+        discs,
+        captioned,
+        on_one_backdrop,
+        lambda: ball_crops((30,)).images,
+        lambda: batters((8,), size=96).images,
+    ],
+)
+def test_pictures_that_share_only_a_part_or_a_shape_are_unrelated(tmp_path, images):
+    found = search(tmp_path, list(images()))
+    assert found.copies == found.clips == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda clip, frame: f"match{'abcdefgh'[clip]}_{frame:04}",
+        lambda clip, frame: f"match{'abcdefgh'[clip]}{frame}",
+        lambda clip, frame: f"cam-{clip}_{frame:05}_jpeg_jpg.rf.{clip}a{frame}",
+        lambda clip, frame: f"{clip}_sweep_{['original', 'noisy'][frame % 2]}{frame}",
+        lambda clip, frame: f"take{clip}/{frame}",
+        lambda clip, frame: f"frame_{8 * clip + frame}",
+    ],
+)
+def test_frames_that_names_suggest_and_looks_confirm_are_one_source(tmp_path, name):
+    names = [name(clip, frame) for clip in range(8) for frame in range(8)]
+    sources = search(tmp_path, clip_frames(8, 8), names).sources
+    assert sources.tolist() == np.arange(8).repeat(8).tolist()
+
+
+@pytest.mark.parametrize(
+    "name", ["cat.{n}", "cats_{n}", "IMG_{n:04}", "{n}", "n0212_{n}", "{kind}_{n}", "images ({n})"]
+)
+def test_ordinary_names_chain_nothing(tmp_path, name):
+    order = np.random.default_rng(0).permutation(64)
+    names = [name.format(n=n, kind=["web", "shop", "mine", "old"][n % 4]) for n in order]
+    assert search(tmp_path, clip_frames(8, 8), names).clips == []
+
+
+def leak(root, source_of, seed):
+    """The share of validation whose source is in training too, and the largest group's size."""
+    found = scan_folder(root)
+    related = find_related(found.paths, found.labels, found.class_names)
+    splits, groups, caveats = divide_images(related, found.labels, found.class_names, seed=seed)
+    sources = np.array([source_of(path) for path in found.paths])
+    assert not any(caveats.values())
+    leaks = np.isin(sources[splits == "validation"], sources[splits == "train"])
+    return leaks.mean(), np.bincount(groups).max()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edit", "photos", "most"),
+    [
+        (on_canvases, 40, 0.03),
+        (lambda image, rng: [augmented(image, rng) for _ in range(25)], 7, 0.05),
+    ],
+)
+def test_multiplied_flowers_do_not_leak(public_data, tmp_path, edit, photos, most):
+    rng, source = np.random.default_rng(0), {}
+    for kind in ("daisy", "tulips"):
+        (tmp_path / kind).mkdir()
+        for path in sorted((public_data / "flowers" / kind).iterdir())[::5][:photos]:
+            image = Image.open(path)
+            image.thumbnail((256, 256))
+            for copy in (copies := edit(image, rng)):
+                source[name := tmp_path / kind / f"{rng.bytes(6).hex()}.jpg"] = path.name
+                copy.save(name)
+    share, largest = leak(tmp_path, source.get, seed=0)
+    assert share < most and largest <= 2 * len(copies)
+
+
+@pytest.mark.slow
+def test_football_clips_under_plain_names_stay_whole(public_data, tmp_path):
+    frames = sorted((public_data / "football").glob("*/images/*.jpg"), key=lambda path: path.name)
+    clips = sorted({path.name[:6] for path in frames})
+    for number, path in enumerate(frames):
+        clip = clips.index(path.name[:6])
+        (folder := tmp_path / "xyz"[clip % 3]).mkdir(exist_ok=True)
+        (folder / f"match{chr(97 + clip)}_{number:04}.jpg").write_bytes(path.read_bytes())
+    assert leak(tmp_path, lambda path: path.name[:6], seed=0)[0] == 0
+
+
+@pytest.mark.slow
+def test_plain_flowers_make_no_large_group(public_data):
+    share, largest = leak(public_data / "flowers", str, seed=0)
+    assert share == 0 and largest <= 5
