@@ -43,7 +43,10 @@ def usual_range(low: float, high: float, whole_numbers: bool) -> list[float]:
 
 def to_bytes(values: np.ndarray, intensity_range: Sequence[float] | None) -> np.ndarray:
     """255 · (values − black) / (white − black), clipped. By default, on its own range."""
-    black, white = intensity_range or usual_range(*extremes(values), values.dtype.kind != "f")
+    whole_numbers = values.dtype.kind != "f"
+    if intensity_range is None or _in_other_units(values, intensity_range[1]):
+        intensity_range = usual_range(*extremes(values), whole_numbers)
+    black, white = intensity_range
     inside = np.nan_to_num(values.astype(np.float32), nan=black).clip(black, white)
     return np.rint((inside - black) * (255 / (white - black))).astype(np.uint8)
 
@@ -57,6 +60,13 @@ def check_range(intensity_range: Sequence[float] | None) -> None:
             f"intensity_range is the values of black and of white, such as (0, 4095), not "
             f"{intensity_range!r}."
         )
+
+
+def _in_other_units(values: np.ndarray, white: float) -> bool:
+    """Shares from 0 to 1 among images in counts, or the reverse: all black, or all white."""
+    if values.dtype.kind != "f":
+        return 0 < white <= 1
+    return white >= 255 and 0 <= (ends := extremes(values))[0] < ends[1] <= _SLACK
 
 
 def _power_of_two(least: float) -> float:

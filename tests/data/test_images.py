@@ -1,5 +1,6 @@
 import struct
 import sys
+import warnings
 import zlib
 
 import numpy as np
@@ -172,9 +173,9 @@ def test_load_img_keeps_the_class_numbers_of_a_mask(tmp_path):
     assert np.array_equal(small, mask.resize((24, 16), Image.Resampling.NEAREST))
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")  # as the reader does, once
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 def test_exif_that_is_cut_off_anywhere_does_not_cost_the_picture(tmp_path, kind):
+    warnings.simplefilter("ignore")  # as the reader does, but pytest resets the filters
     exif = Image.Exif()
     exif[0x0112], exif[0x010F] = 1, "A camera's maker"
     for end in range(6, len(whole := exif.tobytes())):

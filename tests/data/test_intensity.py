@@ -61,6 +61,13 @@ def test_a_range_that_is_none_is_refused(tmp_path):
         read_image(tmp_path / "a.png", intensity_range=(5, 5))
 
 
+def test_shares_and_counts_are_not_put_on_one_scale(tmp_path):
+    shares = write(tmp_path / "a.tif", RAMP.astype(np.float32))
+    counts = write(tmp_path / "b.png", (RAMP * 4095).astype(np.uint16))
+    for path, other in ((shares, (0, 4095)), (counts, (0, 1))):
+        assert np.abs(read_image(path, intensity_range=other)[..., 0] - 255 * RAMP).max() < 1
+
+
 def scans(root, **brightest):
     for name, top in brightest.items():
         write(root / name / "0.png", (RAMP * top).astype(np.uint16))

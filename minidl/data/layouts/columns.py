@@ -17,6 +17,7 @@ _LABEL_WORDS |= {"diagnosis", "dx", "species", "breed"}
 _GUESS_WORDS = {"predicted", "prediction", "pred", "suggested", "old", "confidence", "score"}
 _SPLIT_TITLES = {"split", "set", "subset", "dataset", "datasplit", "partition", "usage", "phase"}
 _SAMPLE = 300  # rows in which the images are first looked for
+_LARGE = 8 * 2**20  # bytes
 _TITLE_ROWS = 30  # above the header, at most
 
 
@@ -79,7 +80,13 @@ class Table:
 
 def open_table(path: Path, locator: Locator) -> Table | None:
     """The table at `path`, or None if no column of it names images that can be found."""
-    rows = read_rows(path)
+    is_large = path.stat().st_size > _LARGE  # such as a table of pixels, not worth reading whole
+    if is_large and not _naming_images(path, read_rows(path, _LARGE // 8), locator):
+        return None
+    return _naming_images(path, read_rows(path), locator)
+
+
+def _naming_images(path: Path, rows: list[Row], locator: Locator) -> Table | None:
     sample = rows[:_TITLE_ROWS] + rows[_TITLE_ROWS :: len(rows) // _SAMPLE + 1]
     finders: list[Callable[[str], object]] = [
         lambda cell: locator.as_written(cell, path.parent),

@@ -67,7 +67,7 @@ def _given_table(path: Path) -> Reading:
         base = base.parent
     locator = Locator(base, confined=False)
     if (table := open_table(path, locator)) is None:
-        start = "; ".join(some(row.cells, 3) for row in read_rows(path)[:2])
+        start = "; ".join(some(row.cells, 3) for row in read_rows(path, 2000)[:2])
         raise ValueError(
             f"{path} names no image that can be found. It needs the columns path and label, with "
             f"paths that are absolute or start from {path.parent}. It begins: {start[:200]!r}."

@@ -28,13 +28,14 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-def read_rows(path: Path) -> list[Row]:
-    """The rows that are not empty. A byte that is not UTF-8 is kept as a surrogate."""
+def read_rows(path: Path, first_bytes: int = -1) -> list[Row]:
+    """The rows that are not empty, of all the file or of its start."""
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise ValueError(f'{path} is a workbook. Save its sheet of labels as "CSV UTF-8".')
-    if path.stat().st_size > MAX_TABLE_BYTES:
+    if first_bytes < 0 and path.stat().st_size > MAX_TABLE_BYTES:
         raise ValueError(f"{path} is past the limit of {MAX_TABLE_BYTES >> 20} MB for a table.")
-    text = decoded(path.read_bytes())
+    with path.open("rb") as file:
+        text = decoded(file.read(first_bytes))
     try:
         separator = max(_SEPARATORS, key=lambda one: _regularity(text, one))
         if not _regularity(text, separator)[0]:
@@ -49,7 +50,7 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def decoded(content: bytes) -> str:
-    """UTF-8 text, or UTF-16 where a byte-order mark says so, as in Excel's "Unicode text"."""
+    """UTF-8 text, or UTF-16 where a byte-order mark says so. Other bytes become surrogates."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16", "replace")
     return content.decode("utf-8-sig", "surrogateescape")

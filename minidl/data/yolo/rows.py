@@ -28,8 +28,10 @@ def starts_with_box(files: list[Path]) -> bool:
     box, rest = table[:, :4], table[:, 4:]
     if rest.shape[1] == 2 and (rest[:, 1] == rest[:, 1].round()).all():
         return True  # a confidence and a track's number
-    if rest.shape[1] % 3 == 0 and np.isin(rest[:, 2::3], (0, 1, 2)).all():
-        return True  # x, y and visibility for each keypoint
+    if rest.shape[1] % 3 == 0:  # x, y and a visibility or a confidence for each keypoint
+        points = rest.reshape(len(rows), -1, 3)
+        if np.isin(points[..., 2], (0, 1, 2)).all() or _look_like_poses(box, points[..., :2]):
+            return True
     if rest.shape[1] % 2 == 0 and _look_like_poses(box, rest.reshape(len(rows), -1, 2)):
         raise ValueError(
             f"The rows of {files[0].parent} can be read in two ways: as a box and its keypoints, "
