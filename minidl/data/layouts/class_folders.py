@@ -8,7 +8,7 @@ from typing import NamedTuple
 from minidl.data.layouts.listing import all_files, holds_images, is_image, loose_files, subfolders
 from minidl.data.layouts.masks import find_masks, is_mask_folder
 from minidl.data.layouts.names import as_text, is_packaging, is_session, is_unlabelled, split_of
-from minidl.data.layouts.reading import Reading, Sample, left_out, some
+from minidl.data.layouts.reading import PLAIN, Reading, Sample, left_out, some
 from minidl.data.layouts.split_folders import inner_names, split_folders, unwrapped
 
 _NOTES = (".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml", ".xmp", ".aae")
@@ -39,7 +39,7 @@ def read_class_folders(
         if divided := _splits_in_classes(homes):
             homes, layout = divided, "split folders inside class folders"
         else:
-            layout = "a folder for each class"
+            layout = PLAIN
             if not (class_names or sessions):
                 _refuse_two_readings(root, homes)
     if not homes:

@@ -1,7 +1,9 @@
 """Which row of a table is its header, and which columns hold the images, labels and splits."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from minidl.data.layouts.listing import is_image
@@ -52,8 +54,9 @@ class Table:
             for c in free
             if _LABEL_WORDS & (said := set(words(self.titles[c]))) and not _GUESS_WORDS & said
         ]
-        ticked = [c for c in free if set(map(_tick, self.values(c))) <= {True, False}]
-        if len(ticked) > 1 and set(named) <= set(ticked) and (len(named) != 1 or ticked == free):
+        ticked = [column for column in free if self._is_ticked(column)]
+        only_ticks = ticked == free and len(named) != 1
+        if len(ticked) > 1 and set(named) <= set(ticked) and (only_ticks or self._one_hot(ticked)):
             return ticked, True
         if named and all(self._same_classes(named[0], other) for other in named[1:]):
             return [max(named, key=lambda c: not self.rows[0].at(c).isdecimal())], True
@@ -71,7 +74,20 @@ class Table:
         """The classes that a row gives its image."""
         if len(columns) == 1:
             return [row.at(columns[0])]
+        if odd := [row.at(c) for c in columns if _tick(row.at(c)) is None]:
+            raise ValueError(f"{self.path}, row {row.number}: {odd[0]!r} is neither 0 nor 1.")
         return [self.titles[c] for c in columns if _tick(row.at(c))] or [""]
+
+    def _is_ticked(self, column: int) -> bool:
+        """Whether a column is of 0 and 1, but for a slip that `labels` will point out."""
+        cells = Counter(self.values(column))
+        odd = sum(count for cell, count in cells.items() if _tick(cell) is None)
+        return odd <= 1 and 2 * odd < len(self.rows) - cells[""]
+
+    def _one_hot(self, columns: list[int]) -> bool:
+        """False for a label of 0 or 1 beside some other mark, such as `is_valid`."""
+        single = sum(sum(bool(_tick(row.at(c))) for c in columns) == 1 for row in self.rows)
+        return single > 0.9 * len(self.rows) and "label" not in map(str.lower, self.titles)
 
     def _same_classes(self, first: int, second: int) -> bool:
         a, b = self.values(first), self.values(second)
@@ -135,8 +151,10 @@ def _fitness(title: str) -> int:
     return 1 + bool(said - {"id", "name"}) * (1 + (said <= _IMAGE_WORDS) + (said == {"path"}))
 
 
+@lru_cache(256)
 def _tick(cell: str) -> bool | None:
     """What a cell of a one-hot table says, or None if it is no such cell."""
-    if cell.lower() in ("1", "1.0", "1,0", "true"):
-        return True
-    return False if cell.lower() in ("0", "0.0", "0,0", "false", "") else None
+    try:
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return {"": False, "false": False, "true": True}.get(cell.lower())

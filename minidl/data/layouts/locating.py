@@ -77,8 +77,9 @@ def _key(written: str) -> _Key:
 
 
 def _plain(name: str) -> str:
-    """A spreadsheet takes 00042 for a number, and saves it as 42."""
-    return name.lstrip("0") or "0" if name.isdecimal() else name
+    """A spreadsheet takes 00042 for a number, and saves it as 42 or 42.0."""
+    digits = name.removesuffix(".0")
+    return digits.lstrip("0") or "0" if digits.isdecimal() else name
 
 
 def _folder_split(folders: _Key) -> str | None:

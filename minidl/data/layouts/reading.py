@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+PLAIN = "a folder for each class"  # the layout that Keras expects
+
 
 class Sample(NamedTuple):
     """A file, the name of its class, and its split if the data gives one."""

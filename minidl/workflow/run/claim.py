@@ -23,7 +23,9 @@ def claimed(data: Path, out: PathLike | None, reuse: bool) -> Iterator[RunFolder
     one taken.
     """
     if not data.exists():
-        raise FileNotFoundError(f"{data} does not exist. Give a folder of images, or a zip of one.")
+        raise FileNotFoundError(
+            f"{data} does not exist. Give a folder, a zip or a table of labels."
+        )
     chosen = out if out is not None else _last_taken(data) if reuse else None
     for folder in _names(data) if chosen is None else [chosen]:
         run = RunFolder(folder)
@@ -54,7 +56,7 @@ def claimed(data: Path, out: PathLike | None, reuse: bool) -> Iterator[RunFolder
 
 
 def _names(data: Path) -> Iterator[Path]:
-    name = data.resolve().name.removesuffix(".zip")
+    name = data.resolve().name.removesuffix(".zip").removesuffix(".csv")
     return (Path("runs", name if number == 1 else f"{name}-{number}") for number in count(1))
 
 

@@ -126,7 +126,7 @@ def test_a_table_beside_class_folders_counts_only_if_it_disagrees(tmp_path):
 def test_what_a_spreadsheet_does_to_cells_is_undone(tmp_path):
     for number in range(4):
         save(tmp_path / f"00{number}.jpg")
-    path = write(tmp_path / "a.csv", "id,label", "0,rose", "1,Rose", "2,rose", "3,iris")
+    path = write(tmp_path / "a.csv", "id,label", "0,rose", "1,Rose", "2.0,rose", "3,iris")
     assert list(labels_of(path).values()) == ["iris", "rose", "rose", "rose"]
     assert scan_folder(path).remarks == ["Took the label 'Rose' for 'rose'."]
 
@@ -141,6 +141,8 @@ def test_what_a_spreadsheet_does_to_cells_is_undone(tmp_path):
         (["path,label", "c/0.png,x"], "names no image that can be found"),
         (["path,label", "a/0.png,émeu"], 'row 2. Save it as "CSV UTF-8"'),
         (["path,x,y", "a/0.png,1,1", "a/1.png,1,1"], "several labels to 2 of 2"),
+        (["path,x,y", "a/0.png,1,0", "a/1.png,0,1", "b/0.png,0,#N/A"], "row 4: '#N/A' is neither"),
+        (["a/0.png 1 x", "a/1.png 0 y"], "has no header"),
         (["filename,class,xmin", "a/0.png,x,1", "a/0.png,x,5"], "is detection data"),
         (["path,label", 'a/0.png,"x', "a/1.png,y"], "quotation mark"),
     ],
@@ -149,6 +151,12 @@ def test_a_table_that_cannot_be_read_for_sure_is_refused(tmp_path, lines, messag
     class_folders(tmp_path, {"a": 2, "b": 2})
     with pytest.raises(ValueError, match=message):
         scan_folder(write(tmp_path / "labels.csv", *lines, encoding="cp1252"))
+
+
+def test_a_label_of_0_or_1_beside_another_mark_is_not_one_hot(tmp_path):
+    class_folders(tmp_path, {".": 3})
+    path = write(tmp_path / "a.csv", "id,target,is_valid", "0.png,0,1", "1.png,1,1", "2.png,0,0")
+    assert labels_of(path) == {"0.png": "0", "2.png": "0", "1.png": "1"}
 
 
 def test_a_workbook_is_named_as_one(tmp_path):
