@@ -43,7 +43,7 @@ def of_directory(directory: PathLike, classes: Sequence[str] | None, links: bool
             f"{found.root} is already split into {', '.join(sorted(set(found.splits)))}. Give "
             "flow_from_directory one of those folders."
         )
-    for remark in found.remarks:
+    for remark in found.surprises():
         note(remark)
     names = [os.path.relpath(path, found.root) for path in found.paths]
     return Listing(found, names, classes or found.class_names)

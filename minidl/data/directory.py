@@ -12,7 +12,6 @@ import numpy as np
 from minidl.data.dataset import Dataset
 from minidl.data.folders import ImageFolder, image_files, scan_folder
 from minidl.data.images import Size
-from minidl.data.layouts.reading import PLAIN
 from minidl.data.loading import read_images, report_unreadable, shared_scale
 from minidl.data.related.dividing import divide_images, leave_out_leaks
 from minidl.data.related.search import Related, find_related
@@ -66,9 +65,7 @@ def image_dataset_from_directory(
             f'label_mode="binary" needs two classes, and {directory} has {len(names)}: {names}. '
             'Use label_mode="int", or pick two with class_names.'
         )
-    if verbose and found.layout and (found.reading or PLAIN not in found.layout):
-        note(found.layout)
-    for remark in found.remarks:
+    for remark in found.surprises():
         note(remark)
     if verbose:
         classes = f" belonging to {len(names)} classes" if names else ""

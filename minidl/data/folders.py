@@ -9,7 +9,7 @@ import numpy as np
 
 from minidl.data.layouts.listing import IMAGE_SUFFIXES, image_files
 from minidl.data.layouts.names import as_text
-from minidl.data.layouts.reading import some
+from minidl.data.layouts.reading import PLAIN, some
 from minidl.data.loading import shared_scale
 from minidl.data.related.names import group_names
 from minidl.data.splits import SPLITS
@@ -43,6 +43,11 @@ class ImageFolder:
         _check_classes(self.class_names, self.labels[rows], splits, self.root)
         paths = [self.paths[row] for row in rows]
         return replace(self, paths=paths, labels=self.labels[rows], splits=splits)
+
+    def surprises(self) -> list[str]:
+        """What a user of Keras would not expect: the remarks, after `layout` if that is unusual."""
+        is_usual = not self.layout or (PLAIN in self.layout and not self.reading)
+        return self.remarks if is_usual else [self.layout, *self.remarks]
 
     def inner_paths(self) -> list[Path]:
         """Each path from its class folder on, or from `root` if it lies in none."""

@@ -12,11 +12,6 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 
 SPLITS = ("train", "validation", "test")
-SPLIT_FOLDERS = {  # a folder's name in lower case: the split that it holds
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "validation"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 
 Counts = Counter[int]  # of samples, or of groups, by class
 

@@ -26,7 +26,8 @@ def accuracy_change(run: RunFolder, model: Model, exported: Path) -> dict[str, A
     columns = [f"p({name})" for name in record["class_names"]]
     rows = read_csv(run.predictions, ["path", "label", *columns])
     rows = rows[:: -(-len(rows) // MOST_IMAGES)]
-    folder = scan_folder(record["data"], strict=False)
+    classes = record["settings"].get("classes")
+    folder = scan_folder(record["data"], classes, strict=False, sessions=True)
     paths = dict(zip(relative_names(folder), folder.paths, strict=True))
     digests = {row["path"]: row["sha256"] for row in run.split_rows()}
     for name in (row["path"] for row in rows):
