@@ -1,7 +1,9 @@
 """The helpers of `keras.utils` that image tutorials call."""
 
+import tempfile
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -35,7 +37,7 @@ __getattr__ = fallback(__name__)
 
 
 def load_img(
-    path: PathLike,
+    path: PathLike | BinaryIO,
     color_mode: str = "rgb",
     target_size: Size | None = None,
     interpolation: str = "nearest",
@@ -45,6 +47,10 @@ def load_img(
 
     Datasets resize by "bilinear", and `minidl.data.read_image` gives exactly their pixels.
     """
+    if hasattr(path, "read"):  # an open file, such as a web form's upload
+        with tempfile.TemporaryDirectory() as folder:
+            (copy := Path(folder, "upload")).write_bytes(path.read())
+            return load_img(copy, color_mode, target_size, interpolation, keep_aspect_ratio)
     if isinstance(target_size, tuple | list) and len(target_size) == 3:  # a model's input shape
         target_size = target_size[:2]
     aspect = "crop" if keep_aspect_ratio else "stretch"

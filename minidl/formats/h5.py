@@ -49,7 +49,8 @@ def write(content: Any, model: Layer, trained: Collection[Weight], texts: dict[s
         root.attrs["layer_names"] = [keras_name(layer) for layer in model.layers]
         for name, layer in [*((keras_name(one), one) for one in model.layers), (_OWN, None)]:
             held = _in_file_order(layer, trained) if layer else model._own_weights
-            group, names = root.create_group(name, track_order=True), []
+            group = root.create_group(name, track_order=True)
+            names: list[str] = []
             for weight in held:
                 names.append(f"{len(names)}/{keras_name(holder[weight])}/{_plain(weight.name)}")
                 group[names[-1]] = array = arrays[paths[weight]]

@@ -166,10 +166,13 @@ def test_real_odd_images(public_data):
     assert (read_image(folder / "pngsuite/tbrn2c08.png")[0, 0] == 255).all()
 
 
-def test_load_img_keeps_the_class_numbers_of_a_mask(tmp_path):
-    mask = Image.fromarray(np.random.default_rng(0).choice(np.uint8([0, 3, 9]), (50, 70)))
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+@pytest.mark.parametrize("numbers", [[0, 1], [0, 3, 9]])
+def test_load_img_keeps_the_class_numbers_of_a_mask(numbers, dtype, tmp_path):
+    mask = Image.fromarray(np.random.default_rng(0).choice(np.array(numbers, dtype), (50, 70)))
     mask.save(path := tmp_path / "mask.png")
-    small = utils.load_img(path, "grayscale", target_size=(16, 24))
+    with path.open("rb") as file:
+        small = utils.load_img(file, "grayscale", target_size=(16, 24))
     assert np.array_equal(small, mask.resize((24, 16), Image.Resampling.NEAREST))
 
 

@@ -171,7 +171,7 @@ def _gives_logits(model: Model) -> bool:
     program = model.lower([model.inputs[0].shape], training=False)
     after = {program.outputs[0]}
     for step in (step for step in reversed(program.steps) if step.output in after):
-        if step.layer.weights:
+        if getattr(step.layer, "weights", None):
             break
         kind = getattr(step.layer, "activation", type(step.layer).__name__.lower())
         if kind in ("sigmoid", "softmax"):
