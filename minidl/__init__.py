@@ -4,12 +4,25 @@ import importlib
 import sys
 from types import ModuleType
 
-from minidl import activations, callbacks, initializers, layers, losses, metrics, models, optimizers
+from minidl import (
+    activations,
+    callbacks,
+    initializers,
+    layers,
+    losses,
+    metrics,
+    models,
+    ops,
+    optimizers,
+    random,
+    regularizers,
+)
 from minidl.layer import Layer
 from minidl.layers import Input
 from minidl.support import missing
 from minidl.support.version import __version__
-from minidl.training.model import Model, Sequential
+from minidl.training.model import Model
+from minidl.training.sequential import Sequential
 
 __all__ = [
     "Input",
@@ -24,7 +37,10 @@ __all__ = [
     "losses",
     "metrics",
     "models",
+    "ops",
     "optimizers",
+    "random",
+    "regularizers",
 ]
 
 _ON_FIRST_USE = (  # so that `import minidl` stays quick

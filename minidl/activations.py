@@ -1,12 +1,12 @@
 """Keras's activations as functions, of arrays or of symbols. `activation=` takes them too.
 
-The mathematics is in layers/activations.py and layers/other_activations.py.
+The mathematics is in ops/activations.py and layers/other_activations.py.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-from minidl import layers
+from minidl import layers, ops
 from minidl.layer import Layer, Symbol
 from minidl.layers.activations import FUNCTIONS, activation_name
 
@@ -46,6 +46,11 @@ def softmax(x: Any, axis: int = -1) -> Any:
     """yᵢ = exp(xᵢ) / Σⱼ exp(xⱼ), over the last axis."""
     last = axis == len(getattr(x, "shape", ())) - 1
     return _apply(layers.Softmax, x, axis=-1 if last else axis)
+
+
+def gelu(x: Any, approximate: bool = False) -> Any:
+    """y = x · Φ(x), where Φ(x) is the chance that a standard normal number is below x."""
+    return ops.gelu(x) if approximate else _apply(layers.Activation, x, "gelu")
 
 
 exponential = _named("exponential")

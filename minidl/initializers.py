@@ -182,7 +182,9 @@ def _generator(seed: int | None) -> np.random.Generator:
 
 
 def get(identifier: str | Initializer) -> Initializer:
-    """The initializer that a name stands for."""
+    """The initializer that a name stands for. A function of (shape, dtype) stands for itself."""
+    if callable(identifier):
+        return identifier() if isinstance(identifier, type) else identifier
     return look_up(
         identifier,
         Initializer,

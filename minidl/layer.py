@@ -1,78 +1,56 @@
 """The layer contract: `forward` returns the output, and the function that goes backward."""
 
-from __future__ import annotations
-
-import functools
-import sys
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any, NoReturn, Self
+from typing import Any
 
 import numpy as np
 
-from minidl import initializers
+from minidl import initializers, regularizers
+from minidl.graph import calling, conventions, tracing
+from minidl.graph.backprop import Program
+from minidl.graph.building import build_once, weight_arguments
+from minidl.graph.examples import Shape
+from minidl.graph.holding import Holder
+from minidl.graph.programs import Programs, traced_forward
+from minidl.graph.symbols import Node, Symbol
 from minidl.graph.weight import Weight
+from minidl.ops.operation import Array, Backward
 from minidl.support import seeding
 from minidl.support.arguments import Configurable, float_type, layer_name, refuse_unsupported
-from minidl.support.tensor import Tensor
+from minidl.support.trees import one_or_list
 
-Array = np.ndarray
-Backward = Callable[[Array], Any]  # dL/dy -> dL/dx; a tuple of them for a layer of several inputs
-Shape = tuple[Any, ...]  # sizes, batch first; None where a size is not yet known
-
-# False while a dataset makes batches for `predict` or `evaluate`, whatever was mapped over it.
-augmenting: ContextVar[bool] = ContextVar("augmenting", default=True)
+__all__ = ["Array", "Backward", "Elementwise", "Layer", "Shape", "Symbol", "Weight"]
 
 
-@dataclass(eq=False)
-class Symbol:
-    """Stands for an array that a model will compute: its shape, and the call that makes it."""
+class Layer(Holder, Configurable):
+    """Subclass this, and write one of two methods. Add `build` if the layer has weights.
 
-    shape: Shape
-    node: Node | None = field(default=None, repr=False)
-
-    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise ValueError(
-            "This stands for an array that the model will compute, so only a layer can take it. "
-            "Write a + b as Add()([a, b]), a * b as Multiply()([a, b]), and x / 255 as "
-            "Rescaling(1 / 255)(x)."
-        )
-
-    __add__ = __radd__ = __sub__ = __mul__ = __rmul__ = __truediv__ = __array__ = _refuse
-
-
-@dataclass(eq=False)
-class Node:
-    """One call of a layer on symbols. `training`, when given, holds for this call alone."""
-
-    layer: Layer
-    inputs: tuple[Symbol, ...]
-    training: bool | None = None
-    outputs: tuple[Symbol, ...] = ()
-
-
-class Layer(Configurable):
-    """Subclass this and write `forward`; add `build` if the layer has weights."""
+    `forward` computes with NumPy, and brings its own backward pass. `call` computes with
+    `minidl.ops` and other layers, which bring theirs.
+    """
 
     augments = False  # whether this layer exists only to vary training images
+    per_sample = False  # whether a class's `forward` may be given a batch in several parts
+    differentiable = True
+    programs: Programs | None = None
+    bookkeeping: frozenset[str] = frozenset()  # attributes that have no bearing on what it computes
 
     def __init__(
         self, *, name: str | None = None, trainable: bool = True, dtype: Any = None, **options: Any
     ) -> None:
         self.input_shape_hint: Shape | None = options.pop("input_shape", None)
+        self.regularizers = regularizers.take_from(options, type(self))
         refuse_unsupported(type(self).__name__, options)
         self.name = layer_name(type(self).__name__, name)
         self.dtype = float_type(dtype)
         self.built = False
         self.nodes: list[Node] = []
-        self._own_weights: list[Weight] = []
+        self._own_weights = []
         self._trainable = trainable
-        self._draws = iter(range(sys.maxsize))
+        self._draws = iter(range(2**62))
 
     def __init_subclass__(cls) -> None:
         if "build" in vars(cls):
-            cls.build = _once(cls.build)  # type: ignore[method-assign]
+            cls.build = build_once(cls.build)  # type: ignore[method-assign]
 
     def build(self, input_shape: Any) -> None:
         """Create the weights, once the shape of the input is known."""
@@ -82,100 +60,67 @@ class Layer(Configurable):
 
         Neither function changes its argument, keeps anything on `self`, or alters the dtype.
         """
-        raise NotImplementedError(
-            f"{type(self).__name__} needs a forward(self, x, training) that returns (y, backward)."
-        )
+        if type(self).call is Layer.call:
+            raise NotImplementedError(
+                f"{type(self).__name__} needs a forward(self, x, training) that returns "
+                "(y, backward), or a call(self, x) that is written with minidl.ops."
+            )
+        return traced_forward(self, x, training)
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        """Return y. In a model this runs once, on symbols, and what it does becomes the program."""
+        return calling.apply_forward(self, inputs, training)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """On symbols, record a call for a model to make later. On arrays, compute it now."""
+        return calling.call(self, args, kwargs)
+
+    compute, arguments_for = calling.compute, conventions.as_arguments
+
+    def lower(self, shapes: list[Shape], training: bool = False) -> Program:
+        """This layer as a flat list of instructions, for inputs of `shapes`. Print it to see."""
+        return tracing.lower(self, shapes, training)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        """The shape of y, or a ValueError for an input that does not fit.
+        """The shape of y, or a ValueError for an input that does not fit. By default, by trial."""
+        if type(self).call is Layer.call or not type(self).forward.__module__.startswith("minidl"):
+            return calling.shape_by_running(self, input_shape)
+        return calling.shape_by_tracing(self, input_shape)
 
-        Built-in layers state it. For others it is found by running `forward` on two samples, with
-        the unknown sizes set differently: a size that follows them is unknown too.
-        """
+    def shape_after(self, shapes: list[Shape]) -> Any:
+        """Build on first use, and give the output shape; a refusal names the layer and shapes."""
+        if any(len(shape) > 64 or any(n and abs(n) >= 2**63 for n in shape) for shape in shapes):
+            raise ValueError(f"{self!r} is given a shape with more axes or entries than any array.")
+        with tracing.naming(self, lambda: one_or_list(shapes)):
+            if not self.built:
+                conventions.build_for(self, self.arguments_for(list(map(Symbol, shapes))), {})
+            return self.compute_output_shape(one_or_list(shapes))
 
-        def run(unknown: int) -> Shape:
-            def ones(shape: Shape) -> Array:
-                return np.ones([unknown if size is None else size for size in shape], self.dtype)
-
-            several = isinstance(input_shape, list)
-            x = tuple(map(ones, input_shape)) if several else ones(input_shape)
-            with seeding.moment():
-                result = self.forward(x, False)
-            if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
-                raise ValueError("its forward must end in `return y, backward`.")
-            return np.shape(result[0])
-
-        return tuple(a if a == b else None for a, b in zip(run(12), run(24), strict=True))
-
-    def parts(self) -> list[Layer]:
-        """The chain of `forward` calls that one call of this layer stands for."""
-        for inner in self.layers:
-            if len(inner.parts()) > 1:
-                raise ValueError(
-                    f"{self!r} holds {inner!r}, whose forward stops before its activation. Hold "
-                    "Sequential([that layer]) instead: its forward runs both."
-                )
-        return [self]
-
+    @weight_arguments
     def add_weight(
-        self, name: str, shape: Shape, initializer: Any = "glorot_uniform", trainable: bool = True
+        self,
+        name: str | None = None,
+        shape: Shape = (),
+        initializer: Any = "glorot_uniform",
+        trainable: bool = True,
+        regularizer: Any = None,
     ) -> Weight:
         """Create a weight. One that is not `trainable` is state, such as a running mean."""
         make = initializers.stand_in.get() or initializers.get(initializer)
-        weight = Weight(name, make(tuple(shape), self.dtype), trainable)
+        weight = Weight(name or "variable", np.asarray(make(shape, self.dtype)), trainable)
+        weight.regularizer = regularizers.get(regularizer) or regularizers.of_weight(self, name)
         self._own_weights.append(weight)
         return weight
+
+    def add_loss(self, loss: Any) -> None:
+        """From `call`, add a number to the loss that the model is trained on."""
+        tracing.add_penalty(loss)
 
     def rng(self) -> np.random.Generator:
         """A generator that depends only on this layer's `seed` and the training step."""
         if getattr(self, "seed", None) is None:
             self.seed: int | None = seeding.new_seed()
         return seeding.generator(self, self.seed or 0, self._draws)
-
-    def __call__(self, x: Any, training: bool | None = None) -> Any:
-        """On symbols, record a call for a model to make later. On arrays, compute it now.
-
-        Without a `training` flag that is prediction, except for a layer that only `augments`:
-        nobody calls one of those to get the same images back.
-        """
-        several = isinstance(x, list | tuple) and all(isinstance(v, Symbol | Array) for v in x)
-        given = tuple(x) if several and x else (x,)
-        if all(isinstance(one, Symbol) for one in given):
-            return self._record(Node(self, given, training))
-        arrays, augments = [np.asarray(one) for one in given], self.augments
-        if augments and arrays[0].ndim == 3:
-            return self(arrays[0][None], training)[0]
-        if training is None:
-            training = augments and augmenting.get()
-        return one_or_list([y.view(Tensor) for y in self._compute(arrays, training)])
-
-    def _compute(self, arrays: list[Array], training: bool) -> list[Array]:
-        self.shape_after([(None, *one.shape[1:]) for one in arrays])
-        if self.weights or any(one.dtype.kind != "f" for one in arrays):
-            arrays = [one.astype(self.dtype, copy=False) for one in arrays]
-        y: Any = tuple(arrays) if len(arrays) > 1 else arrays[0]
-        for part in self.parts():
-            y, _ = part.forward(y, training)
-        return y if isinstance(y, list) else [y]
-
-    def _record(self, node: Node) -> Any:
-        shape = self.shape_after([symbol.shape for symbol in node.inputs])
-        shapes = shape if isinstance(shape, list) else [shape]
-        node.outputs = tuple(Symbol(one, node) for one in shapes)
-        self.nodes.append(node)
-        return one_or_list(node.outputs)
-
-    def shape_after(self, shapes: list[Shape]) -> Any:
-        """Build on first use, and give the output shape; a refusal names the layer and shapes."""
-        given = one_or_list(shapes)
-        if any(len(shape) > 64 or any(n and abs(n) >= 2**63 for n in shape) for shape in shapes):
-            raise ValueError(f"{self!r} is given a shape with more axes or entries than any array.")
-        try:
-            self.build(given)
-            self.built = True
-            return self.compute_output_shape(given)
-        except ValueError as error:
-            raise ValueError(f"{self!r} cannot take shape {given}: {error}") from error
 
     @property
     def input(self) -> Any:
@@ -192,75 +137,12 @@ class Layer(Configurable):
             raise ValueError(f"{self!r} has not been called on an Input yet.")
         return self.nodes[0]
 
-    @property
-    def layers(self) -> list[Layer]:
-        """The layers inside this one: those in its attributes, alone or in lists."""
-        held = (v if isinstance(v, list | tuple) else [v] for v in vars(self).values())
-        return [one for many in held for one in many if isinstance(one, Layer)]
+    def get_config(self) -> dict[str, Any]:
+        penalties = {f"{name}_regularizer": one for name, one in self.regularizers.items()}
+        return super().get_config() | penalties
 
-    def all_layers(self) -> list[Layer]:
-        """This layer and every one inside it, at any depth, once each."""
-        inside = (one for layer in self.layers for one in layer.all_layers())
-        return list(dict.fromkeys([self, *inside]))
-
-    @property
-    def trainable(self) -> bool:
-        """Whether training changes the weights. Setting it sets every layer inside too."""
-        return self._trainable
-
-    @trainable.setter
-    def trainable(self, value: bool) -> None:
-        for layer in self.all_layers():
-            layer._trainable = bool(value)
-
-    @property
-    def weights(self) -> list[Weight]:
-        return [weight for layer in self.all_layers() for weight in layer._own_weights]
-
-    @property
-    def trainable_variables(self) -> list[Weight]:
-        layers = (layer for layer in self.all_layers() if layer.trainable)
-        return [weight for layer in layers for weight in layer._own_weights if weight.trainable]
-
-    @property
-    def non_trainable_variables(self) -> list[Weight]:
-        trained = set(self.trainable_variables)
-        return [weight for weight in self.weights if weight not in trained]
-
-    variables = weights
-    trainable_weights = trainable_variables
-    non_trainable_weights = non_trainable_variables
-
-    def count_params(self) -> int:
-        return sum(weight.value.size for weight in self.weights)
-
-    def get_weights(self) -> list[Array]:
-        """Copies of the values of `weights`."""
-        return [weight.numpy() for weight in self.weights]
-
-    def set_weights(self, values: Sequence[Any]) -> None:
-        """Copy `values` into `weights`; if any does not fit, none is set."""
-        weights = self.weights
-        if len(values) != len(weights):
-            raise ValueError(f"{self!r} has {len(weights)} weights; got {len(values)}.")
-        for index, (weight, value) in enumerate(zip(weights, values, strict=True)):
-            if np.shape(value) != weight.shape:
-                raise ValueError(
-                    f"Weight {index} of {self!r}, {weight.name}, has shape {weight.shape}; "
-                    f"got {np.shape(value)}."
-                )
-        for weight, value in zip(weights, values, strict=True):
-            weight.assign(value)
-
-    def astype(self, dtype: Any) -> Self:
-        """Convert this layer in place: float64 for checks, float32 for training."""
-        name = float_type(dtype)
-        for layer in self.all_layers():
-            layer.dtype = name
-        for weight in self.weights:
-            if weight.value.dtype.kind == "f":
-                weight.convert(name)
-        return self
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"programs": None}  # a copy prepares its own
 
     def __repr__(self) -> str:
         return f"{type(self).__name__} {self.name!r}"
@@ -271,29 +153,6 @@ class Elementwise(Layer):
 
     def compute_output_shape(self, input_shape: Any) -> Shape:
         return expect_rank(input_shape)
-
-
-def _once(build: Callable[[Layer, Any], None]) -> Callable[..., None]:
-    """Make a `build` create its weights one time, whether a script calls it or the first input."""
-
-    @functools.wraps(build)
-    def build_once(self: Layer, input_shape: Any) -> None:
-        if self.built:
-            return
-        before = list(self._own_weights)
-        try:
-            build(self, input_shape)
-        except BaseException:
-            self._own_weights, self.built = before, False
-            raise
-        self.built = True
-
-    return build_once
-
-
-def one_or_list(items: Sequence[Any]) -> Any:
-    """The only item, or a list of several, as Keras hands them over."""
-    return items[0] if len(items) == 1 else list(items)
 
 
 def expect_rank(shape: Any, rank: int | None = None) -> Shape:

@@ -2,7 +2,8 @@
 
 from minidl.saving import load_model, save_model
 from minidl.support.missing import fallback
-from minidl.training.model import Model, Sequential
+from minidl.training.model import Model
+from minidl.training.sequential import Sequential
 
 __all__ = ["Model", "Sequential", "load_model", "save_model"]
 

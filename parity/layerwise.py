@@ -16,7 +16,8 @@ import numpy as np
 import tensorflow as tf
 
 import minidl
-from minidl.layer import Array, Backward, one_or_list
+from minidl.layer import Array, Backward
+from minidl.support.trees import one_or_list
 from parity import verdict
 from parity.lockstep import Batches
 from parity.twins import Architecture, leaves, precision

@@ -113,8 +113,8 @@ def test_keras_options_that_do_nothing_are_accepted():
     [
         (lambda: layers.Conv2D(2, 3, lora_rank=2), "lora_rank=2"),
         (lambda: layers.Conv2D(2, 3, padding=1), "'valid', 'same'; got '1'"),
-        (lambda: layers.Dense(2, kernel_regularizer="l2"), "AdamW"),
-        (lambda: layers.Dense(2, activation="gelu"), "got 'gelu'"),
+        (lambda: layers.Dense(2, gamma_regularizer="l2"), "gamma_regularizer"),
+        (lambda: layers.Dense(2, activation="glu"), "got 'glu'"),
         (lambda: layers.Dense(2, dtype="mixed_float16"), "got 'mixed_float16'"),
         (lambda: layers.Dense(2.5), "got 2.5"),
         (lambda: layers.Dropout(50), "got 50"),
@@ -131,10 +131,8 @@ def test_an_option_that_we_lack_is_refused_by_name(make, message):
 
 
 def test_a_part_of_keras_that_we_lack_names_what_to_use():
-    with pytest.raises(AttributeError, match="subclass Layer"):
+    with pytest.raises(AttributeError, match="recurrent"):
         layers.LSTM(3)
-    with pytest.raises(AttributeError, match=r"minidl\.utils"):
-        minidl.preprocessing.image_dataset_from_directory(".")
 
 
 def test_a_weight_keeps_its_shape_dtype_and_layout():
@@ -211,8 +209,8 @@ class Residual(minidl.Layer):
 def test_a_layer_made_of_layers_trains_them_and_never_loses_an_activation(engine):
     x, _ = blobs()
     dense = layers.Dense(4, activation="relu")
-    with pytest.raises(ValueError, match=r"Hold Sequential"):
-        Sequential([Residual(dense)]).predict(x)
+    alone = Sequential([Residual(dense)]).predict(x)
+    assert_allclose(alone, x + np.maximum(x @ dense.kernel.value, 0), atol=1e-5)
     model = Sequential([Input((4,)), Residual(Sequential([dense]))])
     assert_allclose(model.predict(x), x + np.maximum(x @ dense.kernel.value, 0), atol=1e-5)
     model.compile("adam", "mse", engine=engine)

@@ -73,14 +73,15 @@ def expect_optimizer(theirs: Optimizer, solution: Optimizer) -> None:
     mine, model = Weight("w", noise(2, 3)), Weight("w", noise(2, 3))
 
     def update(w: np.ndarray, *others: np.ndarray) -> np.ndarray:
-        new = theirs.update(w, *others)
+        new = their_update(w, *others)
         expect(np.array_equal(w, kept), "update changed w in place. Return a new array.")
         expect(np.shape(new) == w.shape, "update must return the new w, in the same shape.")
         return new
 
+    their_update, theirs.update = theirs.update, update  # type: ignore[method-assign,assignment]
     for step, gradient in enumerate(noise(6, 2, 3), start=1):
         kept, mine.grad = mine.numpy(), gradient.copy()
-        theirs.step([mine], update)
+        theirs.step([mine])
         solution.apply_gradients([(gradient, model)])
         forgetful = step > 1 and not all(slot.any() for slot in theirs.slots(mine))
         advice = "A slot is still all zeros: `a = ...` makes a new array, `a[...] = ...` fills it."

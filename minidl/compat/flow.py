@@ -11,7 +11,8 @@ import numpy as np
 from minidl.compat.pixel_recipe import PixelRecipe
 from minidl.compat.sequence import PyDataset
 from minidl.data.dataset import Dataset
-from minidl.layer import Array, augmenting
+from minidl.graph.calling import augmenting
+from minidl.layer import Array
 from minidl.support import seeding
 from minidl.support.arguments import positive
 from minidl.support.files import PathLike, writable_folder

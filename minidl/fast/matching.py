@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from minidl.fast.steps.base import Site
-from minidl.graph.backprop import Program, Step
+from minidl.graph.backprop import Instruction, Program
 from minidl.layer import Symbol
 from minidl.layers.convolution import Convolution
 
@@ -27,7 +27,8 @@ class Link:
             or (site.layer.groups > 1 and not self.grouped)
         ):
             return False
-        has_channels = len(site.output_shape) > 1 and all(site.output_shape[1:])
+        shapes = (*site.shapes, site.output_shape)
+        has_channels = all(len(shape) > 1 and all(shape[1:]) for shape in shapes)
         return has_channels and type(site.layer) in self.kinds and bool(self.condition(site))
 
 
@@ -44,16 +45,16 @@ class Matcher:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.sites = {step: site_of(step, program) for step in program.steps}
-        self._readers: defaultdict[Symbol, list[Step]] = defaultdict(list)
-        for step in program.steps:
+        self.sites = {step: site_of(step, program) for step in program.instructions}
+        self._readers: defaultdict[Symbol, list[Instruction]] = defaultdict(list)
+        for step in program.instructions:
             for value in step.inputs:
                 self._readers[value].append(step)
 
-    def match(self, first: Step, links: list[Link]) -> list[Step]:
+    def match(self, first: Instruction, links: list[Link]) -> list[Instruction]:
         """The steps from `first` on that fit `links`, or none."""
-        chain: list[Step] = []
-        step: Step | None = first
+        chain: list[Instruction] = []
+        step: Instruction | None = first
         for link in links:
             within = {*first.inputs, *(one.output for one in chain)}  # all that a chain may read
             if step and within.issuperset(step.inputs) and link.accepts(self.sites[step]):
@@ -63,7 +64,7 @@ class Matcher:
                 return []
         return chain
 
-    def _follower(self, step: Step) -> Step | None:
+    def _follower(self, step: Instruction) -> Instruction | None:
         """The next step, if it alone sees this one's output, which then need not be stored."""
         after = self._readers[step.output]
         return after[0] if len(after) == 1 and not is_seen(step.output, self.program) else None
@@ -73,7 +74,7 @@ def is_seen(value: Symbol, program: Program) -> bool:
     return value in program.outputs or value in program.watched
 
 
-def site_of(step: Step, program: Program) -> Site:
+def site_of(step: Instruction, program: Program) -> Site:
     needs_dx = not program.needs_gradient.isdisjoint(step.inputs)
     shapes = tuple(value.shape for value in step.inputs)
     layer: Any = step.layer

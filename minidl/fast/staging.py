@@ -11,7 +11,7 @@ from dataclasses import replace
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import THREADS
 from minidl.fast.steps.base import weights_unchanged
-from minidl.graph.backprop import Program, Step
+from minidl.graph.backprop import Instruction, Program
 from minidl.layer import Array, Backward, Symbol
 
 CACHED = 1_200_000  # how many float32 values a stage's largest array may hold
@@ -20,12 +20,12 @@ CACHED = 1_200_000  # how many float32 values a stage's largest array may hold
 class Stage:
     """Steps with one input and one output, which treat each sample by itself."""
 
-    def __init__(self, whole: Program, steps: Sequence[Step]) -> None:
+    def __init__(self, whole: Program, steps: Sequence[Instruction]) -> None:
         self.source, self.result = steps[0].inputs[0], steps[-1].output
         # Some backward kernels give each thread whole samples.
         self.samples = max(_samples(steps), THREADS if self.result in whole.needs_gradient else 1)
         ends = {"inputs": (self.source,), "outputs": (self.result,), "watched": frozenset()}
-        self.program = replace(whole, steps=tuple(steps), **ends)  # type: ignore[arg-type]
+        self.program = replace(whole, instructions=tuple(steps), **ends)  # type: ignore[arg-type]
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         if len(x) < 2 * self.samples:
@@ -53,34 +53,36 @@ class Stage:
         return values[self.result], lambda dy: back({self.result: dy}).get(self.source)
 
 
-def staged(program: Program, may_split: Callable[[Step], bool]) -> Program:
+def staged(program: Program, may_split: Callable[[Instruction], bool]) -> Program:
     """`program`, with runs of the steps that `may_split` a batch gathered into stages."""
-    last_read = {value: at for at, step in enumerate(program.steps) for value in step.inputs}
-    last_read |= dict.fromkeys((*program.outputs, *program.watched), len(program.steps))
-    steps: list[Step] = []
+    last_read = {value: at for at, step in enumerate(program.instructions) for value in step.inputs}
+    last_read |= dict.fromkeys((*program.outputs, *program.watched), len(program.instructions))
+    steps: list[Instruction] = []
     done = 0
-    while done < len(program.steps):
-        run = _next_run(program.steps, done, _ends(program.steps, done, last_read, may_split))
+    while done < len(program.instructions):
+        run = _next_run(
+            program.instructions, done, _ends(program.instructions, done, last_read, may_split)
+        )
         done += len(run)
         # Gathering the groups copies the result, which has to be small beside what is saved.
-        if sum(_size(step.output) for step in run) >= 4 * _size(run[-1].output):
-            steps.append(Step(Stage(program, run), run[0].inputs[:1], run[-1].output, False))
+        if run[1:] and sum(_size(step.output) for step in run) >= 4 * _size(run[-1].output):
+            steps.append(Instruction(Stage(program, run), run[0].inputs[:1], run[-1].output, False))
         else:
             steps += run
-    return replace(program, steps=tuple(steps))
+    return replace(program, instructions=tuple(steps))
 
 
 def _ends(
-    steps: Sequence[Step],
+    steps: Sequence[Instruction],
     first: int,
     last_read: dict[Symbol, int],
-    may_split: Callable[[Step], bool],
+    may_split: Callable[[Instruction], bool],
 ) -> list[int]:
     """Where a stage from `first` could end: at each point that only one of its values outlives."""
-    source, inside, ends = steps[first].inputs[0], set[Symbol](), []
+    source, inside, ends = steps[first].inputs[:1], set[Symbol](), []
     for at in range(first, len(steps)):
         step = steps[at]
-        if not may_split(step) or not inside.union([source]).issuperset(step.inputs):
+        if not may_split(step) or not inside.union(source).issuperset(step.inputs):
             break
         inside = {value for value in inside if last_read.get(value, 0) > at}
         if not inside:
@@ -89,7 +91,7 @@ def _ends(
     return ends
 
 
-def _next_run(steps: Sequence[Step], first: int, ends: list[int]) -> Sequence[Step]:
+def _next_run(steps: Sequence[Instruction], first: int, ends: list[int]) -> Sequence[Instruction]:
     """Up to the first end after which larger groups fit and the value to hand over is small."""
     *earlier, last = ends or [first + 1]
     samples = _samples(steps[first:last])
@@ -104,7 +106,7 @@ def _size(value: Symbol) -> int:
     return math.prod(size or 1 for size in value.shape[1:])
 
 
-def _samples(steps: Sequence[Step]) -> int:
+def _samples(steps: Sequence[Instruction]) -> int:
     return samples_in_cache(max(_size(step.output) for step in steps))
 
 

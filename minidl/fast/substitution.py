@@ -15,8 +15,9 @@ from minidl.fast.staging import staged
 from minidl.fast.steps.base import Compiled, Site
 from minidl.fast.steps.checked import Checked
 from minidl.fast.steps.elementwise import Cast
-from minidl.graph.backprop import Program, Step
+from minidl.graph.backprop import Instruction, Program
 from minidl.layer import Array, Symbol
+from minidl.ops.bound import BoundOperation
 from minidl.optimizers import Optimizer
 
 NOISY = layers.Dropout, layers.SpatialDropout2D, layers.GaussianNoise
@@ -34,9 +35,10 @@ def substitute(program: Program) -> Program:
     given = tuple(Symbol(symbol.shape) for symbol in program.inputs)
     program = _without_idle_steps(program)
     casts = [
-        Step(Cast(name="cast"), (a,), b, False) for a, b in zip(given, program.inputs, strict=True)
+        Instruction(Cast(name="cast"), (a,), b, False)
+        for a, b in zip(given, program.inputs, strict=True)
     ]
-    matcher = Matcher(replace(program, steps=(*casts, *program.steps)))
+    matcher = Matcher(replace(program, instructions=(*casts, *program.instructions)))
     waiting = dict(matcher.sites)
 
     heavy = any(type(step.layer) in (layers.Conv2D, layers.DepthwiseConv2D) for step in waiting)
@@ -46,53 +48,64 @@ def substitute(program: Program) -> Program:
         for links, kind in RULES:
             if chain := matcher.match(step, links):
                 compiled = kind([waiting.pop(one) for one in chain])
-                steps.append(Step(compiled, step.inputs, chain[-1].output, step.training))
+                steps.append(Instruction(compiled, step.inputs, chain[-1].output, step.training))
                 break
         else:
             site = waiting.pop(step)
-            built_in = type(site.layer) in vars(layers).values()
+            built_in = type(site.layer) in (*vars(layers).values(), BoundOperation)
             steps.append(step if built_in else replace(step, layer=Checked(site, heavy)))
     weakref.finalize(steps[0].layer, buffers.forget)  # nor may this one's, once it is gone
-    return replace(program, inputs=given, steps=tuple(steps), add=channelwise.add)
+    return replace(program, inputs=given, instructions=tuple(steps), add=_add)
+
+
+def _add(a: Array, b: Array) -> Array:
+    return channelwise.add(a, b) if a.ndim > 1 and a.size else a + b
 
 
 def _without_idle_steps(program: Program) -> Program:
     """Outside training, dropout and augmentation do nothing but split chains."""
     same: dict[Symbol, Symbol] = {}
     steps = []
-    for step in program.steps:
+    for step in program.instructions:
         step = replace(step, inputs=tuple(same.get(value, value) for value in step.inputs))
         idle = type(step.layer) in (*NOISY, *AUGMENTING.kinds) and not step.training
         if idle and not is_seen(step.output, program):
             same[step.output] = step.inputs[0]
         else:
             steps.append(step)
-    return replace(program, steps=tuple(steps))
+    return replace(program, instructions=tuple(steps))
 
 
 def optimise(program: Program) -> Program:
     """`program` as the fast engine runs it."""
 
-    def may_split(step: Step) -> bool:
-        if isinstance(step.layer, Checked):
+    def may_split(step: Instruction) -> bool:
+        if not all(map(_is_batch, (*step.inputs, step.output))) or not step.inputs:
             return False
-        sites = step.layer.chain if isinstance(step.layer, Compiled) else [site_of(step, program)]
-        return not any(map(_sees_whole_batch, sites))
+        if isinstance(step.layer, Compiled):
+            return not any(map(_sees_whole_batch, step.layer.chain))
+        site = step.layer.site if isinstance(step.layer, Checked) else site_of(step, program)
+        # A subclass may mix the samples, so it does not inherit the declaration.
+        return vars(type(site.layer)).get("per_sample", False) and not _sees_whole_batch(site)
 
     return staged(substitute(program), may_split)
+
+
+def _is_batch(value: Symbol) -> bool:
+    return value.shape[:1] == (None,) and None not in value.shape[1:]
 
 
 def _sees_whole_batch(site: Site) -> bool:
     """Whether a sample's result depends on the rest of its batch, or on its place in it."""
     if type(site.layer) is layers.BatchNormalization:
         return site.layer.uses_batch(site.training)
-    return site.training and (site.layer.augments or type(site.layer) in NOISY)
+    return site.training and (site.layer.augments or hasattr(site.layer, "seed"))
 
 
 def compiled_layers(program: Program) -> set[Any]:
     """The layers of `program` that compiled steps would stand in for."""
-    steps = (step.layer for step in substitute(program).steps)
+    steps = (step.layer for step in substitute(program).instructions)
     chains = {site.layer for step in steps if isinstance(step, Compiled) for site in step.chain}
     # These do no arithmetic, so they are no slower for being NumPy.
     idle = (layers.Flatten, layers.Reshape, layers.Dropout)
-    return chains | {step.layer for step in program.steps if type(step.layer) in idle}
+    return chains | {step.layer for step in program.instructions if type(step.layer) in idle}

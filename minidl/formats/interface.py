@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from minidl.layer import Layer
 from minidl.layers import Normalization, Rescaling
 
 BYTES = (0, 255)
@@ -14,10 +15,12 @@ def pixel_range(model: Any) -> tuple[float, float] | None:
     """0–255 if a layer scales that down, or else the range that training saw, if it is known."""
     program = model.lower([one.shape for one in model.inputs], training=False)
     pixels = {program.inputs[0]}
-    for step in (step for step in program.steps if step.inputs and step.inputs[0] in pixels):
+    for step in (step for step in program.instructions if step.inputs and step.inputs[0] in pixels):
         if isinstance(step.layer, Rescaling | Normalization):
             return BYTES if _shrinks(step.layer) else model.pixel_range
-        if not step.layer.weights:  # such as augmentation, resizing or padding
+        if (
+            isinstance(step.layer, Layer) and not step.layer.weights
+        ):  # such as augmentation, resizing or padding
             pixels.add(step.output)
     return model.pixel_range
 

@@ -7,9 +7,8 @@ from minidl.formats.writer import is_input
 from minidl.layer import Layer
 from minidl.layers import Dropout
 from minidl.layers.graph import Graph
-from minidl.support.arguments import one_of
+from minidl.support.arguments import ENGINES, one_of
 from minidl.support.version import __version__
-from minidl.training.engine import ENGINES
 
 FORMAT_VERSION = 1
 _COUNTS = ("seed", "steps_trained", "epochs_trained")
@@ -17,7 +16,7 @@ _COUNTS = ("seed", "steps_trained", "epochs_trained")
 
 def describe(model: Any) -> dict[str, Any]:
     optimizer = model.optimizer
-    spared = [at for at, w in enumerate(model.weights) if optimizer and not optimizer._decays(w)]
+    spared = [at for at, w in enumerate(model.weights) if optimizer and not optimizer.decays(w)]
     return {
         "format_version": FORMAT_VERSION,
         "minidl_version": __version__,

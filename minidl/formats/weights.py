@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from minidl import initializers
-from minidl.formats.writer import class_name
+from minidl.formats.writer import class_name, is_graph
+from minidl.graph.holding import layers_in
 from minidl.layer import Array, Layer, Weight
 from minidl.layers import Normalization
 from minidl.layers.graph import Graph
@@ -102,15 +103,19 @@ def _paths(model: Layer) -> dict[Layer, str]:
     paths: dict[Layer, str] = {}
 
     def visit(held: Any, path: str) -> None:
-        if isinstance(held, list | tuple):
+        if isinstance(held, list | tuple | dict):
             used: Counter[str] = Counter()
-            for layer in (one for one in held if isinstance(one, Layer)):
-                key = snake_case(class_name(layer))
+            for layer in held.values() if isinstance(held, dict) else held:
+                if not any(layers_in(layer)):
+                    continue
+                key = snake_case(class_name(layer)) if isinstance(layer, Layer) else "container"
                 visit(layer, f"{path}{key}_{used[key]}/" if used[key] else f"{path}{key}/")
                 used[key] += 1
         elif isinstance(held, Layer) and held not in paths:
             paths[held] = f"{path}vars"
-            inside = {"layers": held.layers} if isinstance(held, Graph) else vars(held)
+            inside = {} if is_graph(held) else dict(vars(held))
+            if isinstance(held, Graph):  # Keras meets a model's `layers` among its attributes
+                inside |= {"layers": held.layers, "_layers": None, "_chain": None}
             for name in sorted(inside):
                 visit(inside[name], f"{path}{name}/")
             visit(held.layers, f"{path}layers/")  # those of a class that overrides `layers`
@@ -244,7 +249,12 @@ def _restore(
                 "model.optimizer.build(model.trainable_variables) before load_weights."
             )
         return
-    if resuming and rate is not None and rate[()] != np.float32(optimizer.learning_rate):
+    if (
+        resuming
+        and rate is not None
+        and not optimizer.schedule
+        and rate[()] != np.float32(optimizer.learning_rate)
+    ):
         optimizer.learning_rate = rate[()]  # otherwise a config has it, to full precision
     optimizer.iterations = steps
     for weight, paths in slots.items():

@@ -9,30 +9,53 @@ import inspect
 import re
 import zlib
 from collections import Counter
-from typing import Any
+from types import EllipsisType
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from minidl import initializers, layers, losses, metrics, optimizers
-from minidl.layer import Layer, Node, Symbol, Weight, one_or_list
-from minidl.layers.graph import Graph
+from minidl import initializers, layers, losses, metrics, optimizers, regularizers
+from minidl.formats import operations
+from minidl.formats.registry import registered_name
+from minidl.graph.conventions import keywords, shapes_of
+from minidl.layer import Layer, Symbol, Weight
+from minidl.layers.graph import Graph, inputs_for
+from minidl.ops.bound import BoundOperation
+from minidl.ops.operation import Operation
 from minidl.support.arguments import Configurable
+from minidl.support.trees import map_leaves
 
 Entry = dict[str, Any]
+History = dict[Symbol, list[Any]]  # the (layer, call, output) that makes each symbol
 
 BUILT_IN: dict[tuple[str, str], type] = {
-    (f"keras.{module.__name__.rpartition('.')[2]}", kind.__name__): kind
-    for module in (initializers, layers, losses, metrics, optimizers)
+    (module.__name__.replace("minidl", "keras"), kind.__name__): kind
+    for module in (
+        initializers,
+        layers,
+        losses,
+        metrics,
+        optimizers,
+        optimizers.schedules,
+        regularizers,
+    )
     for kind in vars(module).values()
-    if isinstance(kind, type) and kind.__module__.startswith(module.__name__)
+    if isinstance(kind, type)
+    and issubclass(kind, Configurable)
+    and kind.__module__.startswith(module.__name__)
 }
 _MODULE_OF = {kind: module for (module, _), kind in BUILT_IN.items()}
 
 
+def is_graph(thing: object) -> TypeGuard[Graph]:
+    """Whether a file describes it by its layers. One with a `call` is described by its class."""
+    return isinstance(thing, Graph) and not thing.is_subclass
+
+
 def class_name(thing: object) -> str:
     """The name of its class in a file."""
-    if isinstance(thing, Graph):
-        return "Sequential" if hasattr(thing, "add") else "Functional"
+    if is_graph(thing):
+        return "Sequential" if "_chain" in vars(thing) else "Functional"
     return type(thing).__name__
 
 
@@ -41,7 +64,7 @@ class Writer:
 
     def __init__(self, model: Graph, for_export: bool = False) -> None:
         self.model, self.for_export = model, for_export
-        for graph in (one for one in model.all_layers() if isinstance(one, Graph)):
+        for graph in (one for one in model.all_layers() if is_graph(one)):
             for name, count in Counter(one.name for one in graph.layers).items():
                 if count > 1:
                     raise ValueError(
@@ -53,9 +76,12 @@ class Writer:
 
     def config(self) -> Entry:
         entry = self._layer(self.model)
-        entry["config"]["trainable"] |= bool(self.model.trainable_variables)
+        if is_graph(self.model):
+            entry["config"]["trainable"] |= bool(self.model.trainable_variables)
+        else:
+            entry["build_config"] = {"input_shape": self._value(shapes_of(self.model.input))}
         if getattr(self.model, "optimizer", None) and not self.for_export:
-            parts = ("optimizer", "loss", "metrics")
+            parts = ("optimizer", "loss", "loss_weights", "metrics")
             entry["compile_config"] = {one: self._value(getattr(self.model, one)) for one in parts}
         return entry
 
@@ -73,7 +99,7 @@ class Writer:
             first.setdefault("shared_object_id", list(self._entries).index(layer) + 1)
             return {key: first[key] for key in first if key not in ("inbound_nodes", "first_node")}
         name = keras_name(layer)
-        if isinstance(layer, Graph):
+        if is_graph(layer):
             entry = self._chain(layer) if class_name(layer) == "Sequential" else self._graph(layer)
         elif self.for_export and isinstance(layer, layers.RandomCrop):
             config = {"height": layer.height, "width": layer.width, "crop_to_aspect_ratio": True}
@@ -84,6 +110,8 @@ class Writer:
             mean, deviation = layer.statistics(float)  # in ONNX, Keras's would become extra inputs
             config = {"scale": (1 / deviation).tolist(), "offset": (-mean / deviation).tolist()}
             entry = _entry("keras.layers", "Rescaling", config)
+        elif type(layer) is layers.Lambda:
+            entry = self._lambda(layer)
         else:
             entry = self._object(layer)
         if entry["module"].startswith("keras"):
@@ -103,7 +131,25 @@ class Writer:
         entry["name"] = name
         return entry
 
+    def _lambda(self, layer: Any) -> Entry:
+        """A function without a name is written as the operations that it makes."""
+        function, arguments = layer.function, layer.arguments
+        named = isinstance(function, Operation) or (
+            inspect.isfunction(function) and function.__name__.isidentifier()
+        )
+        if self.for_export or not named:
+            function, arguments = Graph(name=f"{keras_name(layer)}_function"), {}
+            start = inputs_for(layer.built_for, layer.dtype)
+            function.connect(start, layer.call(start))
+            if function.weights or "training" in keywords(layer.function):
+                raise ValueError(f"{layer!r} cannot be saved. Give it a function made with def.")
+        shape = None if callable(layer.output_shape) else layer.output_shape
+        config = {"function": function, "output_shape": shape, "arguments": arguments}
+        return _entry("keras.layers", "Lambda", self._value(config | {"dtype": layer.dtype}, True))
+
     def _chain(self, model: Graph) -> Entry:
+        if not model.inputs:  # a subclass holds it, and has not called it
+            return _entry("keras", "Sequential", {"layers": list(map(self._layer, model.layers))})
         shape = model.inputs[0].shape
         if model.augments and not model.declared:  # it may be called on other sizes too
             shape = (*[None] * (len(shape) - 1), shape[-1])
@@ -114,22 +160,32 @@ class Writer:
 
     def _graph(self, model: Graph) -> Entry:
         entries: list[Entry] = []
-        history: dict[Symbol, list[Any]] = {}
+        history: History = {}
         for index, symbol in enumerate(model.inputs):  # one may be the output of an outer layer
-            source = symbol.node.layer if symbol.node and not symbol.node.inputs else None
+            source = symbol.node.layer if symbol.node and not symbol.node.args else None
             name = keras_name(source) if source else f"{keras_name(model)}_input_{index}"
             entries.append(self._input(name, symbol.shape, model.dtype) | {"inbound_nodes": []})
             history[symbol] = [name, 0, 0]
-        called = {one: self._layer(one) for one in model.layers if not is_input(one)}
+        called: dict[Any, Entry] = {
+            one: self._layer(one) for one in model.layers if not is_input(one)
+        }
         for layer, entry in called.items():
             entry["inbound_nodes"] = []
             if self._calls[layer]:
                 entry["first_node"] = self._calls[layer]
-        for node in model.calls:
-            called[node.layer]["inbound_nodes"].append(self._node(node, history))
+        for at, node in enumerate(model.calls):
+            if isinstance(node.layer, BoundOperation):
+                called[node.layer] = self._operation(
+                    node.layer, f"{node.layer.name}_op_{at}", history
+                )
+            else:
+                always = {"training": True} if node.training and not self.for_export else {}
+                call = self._call(node.args, node.kwargs | always, history)
+                called[node.layer]["inbound_nodes"].append(call)
             for index, symbol in enumerate(node.outputs):
-                history.setdefault(symbol, [keras_name(node.layer), self._calls[node.layer], index])
-            self._calls[node.layer] += 1
+                name = called[node.layer]["name"]
+                history.setdefault(symbol, [name, self._calls[node.layer], index])
+            self._calls[node.layer] += isinstance(node.layer, Layer)
         nested = {one["name"] for one in called.values() if one["class_name"] == "Functional"}
 
         def end(symbol: Symbol) -> list[Any]:
@@ -139,8 +195,8 @@ class Writer:
 
         config = {
             "layers": [*entries, *called.values()],
-            "input_layers": one_or_list([end(symbol) for symbol in model.inputs]),
-            "output_layers": one_or_list([end(symbol) for symbol in model.outputs]),
+            "input_layers": self._value(map_leaves(end, model.input)),
+            "output_layers": self._value(map_leaves(end, model.output)),
         }
         return _entry("keras.src.models.functional", "Functional", config)
 
@@ -148,31 +204,35 @@ class Writer:
         config = {"batch_shape": shape, "dtype": self._dtype(dtype), "name": name}
         return _entry("keras.layers", "InputLayer", self._value(config)) | {"name": name}
 
-    def _node(self, node: Node, history: dict[Symbol, list[Any]]) -> Entry:
-        tensors = [
-            {
-                "class_name": "__keras_tensor__",
-                "config": {
-                    "shape": self._value(symbol.shape),
-                    "dtype": self._dtype(node.layer.dtype),
-                    "keras_history": history[symbol],
-                },
-            }
-            for symbol in node.inputs
-        ]
-        always = node.training and not self.for_export
-        return {"args": [one_or_list(tensors)], "kwargs": {"training": True} if always else {}}
+    def _operation(self, bound: BoundOperation, name: str, history: History) -> Entry:
+        module, kind, config, args, kwargs = operations.describe(bound)
+        if self.for_export and module == operations.OWN_MODULE:
+            raise ValueError(f"Keras cannot export {bound!r} with a size that is not yet known.")
+        entry = _entry(module, kind, self._value(config) | {"name": name}, kind)
+        return entry | {"name": name, "inbound_nodes": [self._call(args, kwargs, history)]}
+
+    def _call(self, args: Any, kwargs: Entry, history: History) -> Entry:
+        def spelled(leaf: Any) -> Any:
+            if isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f":
+                return leaf.astype(self._dtype(self.model.dtype))
+            if not isinstance(leaf, Symbol):
+                return leaf
+            config = {"shape": leaf.shape, "dtype": self._dtype(leaf.dtype)}
+            config["keras_history"] = history[leaf]
+            return {"class_name": "__keras_tensor__", "config": config}
+
+        return self._value(map_leaves(spelled, {"args": args, "kwargs": kwargs}))
 
     def _dtype(self, dtype: str) -> str:
-        return "float32" if self.for_export else dtype
+        return "float32" if self.for_export and dtype == "float64" else dtype
 
     def _object(self, thing: Configurable) -> Entry:
         kind, config = type(thing), thing.get_config()
         if kind not in _MODULE_OF:
             values = {key: self._value(value, tuples=True) for key, value in config.items()}
-            return _entry(kind.__module__, kind.__name__, values, kind.__name__)
+            return _entry(kind.__module__, kind.__name__, values, registered_name(kind))
         for key, value in list(config.items()):
-            if isinstance(value, initializers.Initializer) and type(value) not in _MODULE_OF:
+            if key.endswith("_initializer") and type(value) not in _MODULE_OF:
                 del config[key]  # its work is done, and Keras could not make it
             elif key == "dtype":
                 config[key] = self._dtype(value)
@@ -189,6 +249,15 @@ class Writer:
                 return value
             case Layer():
                 return self._layer(value)
+            case losses.FunctionLoss():
+                return _entry("builtins", "function", registered_name(value.fn), "function")
+            case Operation():
+                return _entry("keras.ops", "function", value.name, value.name)
+            case slice():
+                ends = {one: self._value(getattr(value, one)) for one in ("start", "stop", "step")}
+                return {"class_name": "__slice__", "config": ends}
+            case EllipsisType():
+                return {"class_name": "__ellipsis__", "config": {}}
             case Configurable():
                 return self._object(value)
             case np.ndarray():
@@ -202,7 +271,8 @@ class Writer:
             case dict() if all(isinstance(key, str) for key in value):
                 return {key: self._value(one, tuples) for key, one in value.items()}
         if inspect.isfunction(value) and value.__name__.isidentifier():
-            return _entry(value.__module__, "function", value.__name__, "function")
+            module = value.__module__.replace("minidl.activations", "keras.activations")
+            return _entry(module, "function", registered_name(value), "function")
         raise ValueError(
             f"{value!r:.80} cannot be saved as an argument. Use numbers, text, lists, arrays, "
             "layers, named functions or dicts with text keys, or define get_config()."
@@ -226,7 +296,8 @@ def keras_name(layer: Layer) -> str:
 
 def layers_in_training(layer: Layer, training: bool) -> set[Layer]:
     """The layers that `fit` calls in training mode at least once."""
-    if not isinstance(layer, Graph):
+    if not is_graph(layer):
         return set(layer.all_layers() if training else ())
-    calls = {(one.layer, training if one.training is None else one.training) for one in layer.calls}
+    nodes = (one for one in layer.calls if isinstance(one.layer, Layer))
+    calls = {(one.layer, training if one.training is None else one.training) for one in nodes}
     return set().union(*(layers_in_training(*call) for call in calls))

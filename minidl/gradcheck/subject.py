@@ -11,6 +11,7 @@ import numpy as np
 from minidl.graph.weight import Weight
 from minidl.layer import Array, Backward, Layer
 from minidl.support import seeding
+from minidl.support.tagged import Deferred
 
 Point = dict[str, Array]  # a value for each input and each trainable weight
 Forward = Callable[[Any], tuple[Any, Backward]]
@@ -54,7 +55,7 @@ class Subject:
         found = dict(zip(self.inputs, dx, strict=True))
         found |= {name: weight.grad for name, weight in self.weights.items()}
         return {
-            name: np.array(one) if isinstance(one, Array | float) else one
+            name: np.array(one) if isinstance(one, Array | float | Deferred) else one
             for name, one in found.items()
         }
 
@@ -85,7 +86,7 @@ class _Held(Weight):
 
     @property
     def value(self) -> Array:
-        return vars(self)["value"].copy()
+        return self._value.copy()
 
     @value.setter
     def value(self, update: Array) -> None: ...

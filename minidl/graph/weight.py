@@ -4,58 +4,87 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from minidl import ops
+from minidl.graph.symbols import NO_VALUE, Symbol, record_operation, trace
+from minidl.ops.operation import Array, Operation
+from minidl.ops.operators import Operators
+from minidl.support.arrays import conformed
+from minidl.support.trees import leaves, map_leaves
 
-class Weight:
+
+class Weight(Operators):
     """An array that a layer keeps, with the gradient gathered for it so far.
 
-    Training gives `value` a new array at each step and never writes into the old one.
+    Training gives `value` a new array at each step and never writes into the old one. Inside a
+    layer's `call`, a weight takes part in operations as a symbol does.
     """
 
-    def __init__(self, name: str, value: np.ndarray, trainable: bool = True) -> None:
-        self.name, self.value, self.trainable = name, np.asarray(value, order="C"), trainable
-        self.grad = np.zeros(value.shape, value.dtype)
+    is_weight = True
+    on_applied: Any = None  # left by `Model.gradients`, for the optimizer to call
 
-    def __setattr__(self, name: str, given: Any) -> None:
-        """Hold `value` to its shape and dtype, on which the compiled kernels rely."""
-        if name == "value" and (old := vars(self).get(name)) is not None:
-            # `value -= step` wrote into the old array; a new one shows that the weight changed.
-            given = np.array(given, old.dtype, order="C", copy=given is old or None)
-            if given.shape != old.shape:
-                raise ValueError(f"{self!r} cannot take a value of shape {given.shape}.")
-        super().__setattr__(name, _on_cache_line(given) if name == "value" else given)
+    def __init__(self, name: str, value: Array, trainable: bool = True) -> None:
+        self.name, self.trainable, self.shape = name, trainable, value.shape
+        self._value, self.grad = value, np.zeros(value.shape, value.dtype)
+        self.value = value
+        self.regularizer: Any = None
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self.value.shape
+    def value(self) -> Any:
+        return ops.copy(self) if trace.get() else self._value
 
-    def numpy(self) -> np.ndarray:
+    @value.setter
+    def value(self, given: Any) -> None:
+        if trace.get():
+            raise ValueError(f"{self!r} cannot be assigned inside call. {NO_VALUE}")
+        self._value = conformed(given, self._value, self)
+
+    @property
+    def dtype(self) -> str:
+        return self._value.dtype.name
+
+    def numpy(self) -> Array:
         """A copy of the value."""
-        return self.value.copy()
+        return np.array(self.value)
 
     def assign(self, value: Any) -> None:
         """Take a copy of `value`, which must have this weight's shape."""
         self.value = np.array(value)
 
+    def assign_add(self, term: Any) -> None:
+        self.value = self._value + term
+
+    def assign_sub(self, term: Any) -> None:
+        self.value = self._value - term
+
     def convert(self, dtype: str) -> None:
         """Change the dtype of the value and the gradient."""
-        vars(self).update(value=self.value.astype(dtype), grad=self.grad.astype(dtype))
+        self._value, self.grad = self._value.astype(dtype), self.grad.astype(dtype)
+
+    def record(self, operation: Operation, arguments: tuple[Any, ...]) -> Any:
+        if trace.get():
+            return record_operation(operation, arguments)
+        return operation.compute(_values(arguments))
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if trace.get() or leaves(inputs, Symbol):
+            return super().__array_ufunc__(ufunc, method, *inputs, **options)
+        return getattr(ufunc, method)(*_values(inputs), **options)
 
     def __iadd__(self, term: Any) -> NoReturn:
-        """Without this, NumPy would silently put a plain array in the weight's place."""
+        """Without this, Python would silently put a plain array in the weight's place."""
         raise ValueError(f"Add to a weight's grad or value, as in {self.name}.grad += ...")
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    __isub__ = __imul__ = __itruediv__ = __iadd__
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.value, dtype)
 
+    def __float__(self) -> float:
+        return float(self.value)
+
     def __repr__(self) -> str:
-        return f"<Weight {self.name} {self.shape} {self.value.dtype}>"
+        return f"<Weight {self.name} {self.shape} {self.dtype}>"
 
 
-def _on_cache_line(array: np.ndarray) -> np.ndarray:
-    """A large float32 array at an address that is a multiple of 64, where vectors load fastest."""
-    if array.size < 16384 or array.dtype != np.float32 or array.ctypes.data % 64 == 0:
-        return array
-    room = np.empty(array.nbytes + 64, np.uint8)
-    moved = np.ndarray(array.shape, np.float32, room, -room.ctypes.data % 64)
-    moved[...] = array
-    return moved
+def _values(arguments: Any) -> Any:
+    return map_leaves(lambda one: one.value if isinstance(one, Weight) else one, arguments)

@@ -2,6 +2,7 @@
 
 from minidl.layer import Layer
 from minidl.layers.activations import Activation, ReLU, Softmax
+from minidl.layers.attention import MultiHeadAttention
 from minidl.layers.augmentation import (
     RandomBrightness,
     RandomContrast,
@@ -23,8 +24,12 @@ from minidl.layers.combining import (
 from minidl.layers.convolution import Conv2D, DepthwiseConv2D
 from minidl.layers.dense import Dense
 from minidl.layers.dropout import Dropout
+from minidl.layers.einsum_dense import EinsumDense
+from minidl.layers.embedding import Embedding
+from minidl.layers.function import Lambda
 from minidl.layers.group_normalization import GroupNormalization
 from minidl.layers.input import Input, InputLayer
+from minidl.layers.layer_normalization import LayerNormalization
 from minidl.layers.merging import Add, Concatenate, Multiply, add, concatenate, multiply
 from minidl.layers.noise import GaussianNoise, SpatialDropout2D
 from minidl.layers.normalization import BatchNormalization, Normalization, Rescaling
@@ -69,6 +74,8 @@ __all__ = [
     "Dense",
     "DepthwiseConv2D",
     "Dropout",
+    "EinsumDense",
+    "Embedding",
     "Flatten",
     "GaussianNoise",
     "GlobalAveragePooling1D",
@@ -81,12 +88,15 @@ __all__ = [
     "Identity",
     "Input",
     "InputLayer",
+    "Lambda",
     "Layer",
+    "LayerNormalization",
     "LeakyReLU",
     "MaxPool2D",
     "MaxPooling2D",
     "Maximum",
     "Minimum",
+    "MultiHeadAttention",
     "Multiply",
     "Normalization",
     "PReLU",

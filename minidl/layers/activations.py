@@ -1,89 +1,73 @@
-"""Nonlinearities. Each function returns its value and its backward pass."""
+"""Activations as layers. The formulas are in ops/activations.py."""
 
+import copy
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from minidl import ops
+from minidl.graph.calling import apply_forward
 from minidl.layer import Array, Backward, Elementwise, Layer
 from minidl.layers.other_activations import OTHERS
 from minidl.support.arguments import one_of
 
-
-def linear(x: Array) -> tuple[Array, Backward]:
-    """y = x."""
-    return x, lambda dy: dy
-
-
-def relu(x: Array) -> tuple[Array, Backward]:
-    """y = max(x, 0). The slope at 0 is taken to be 0."""
-    return np.maximum(x, 0), lambda dy: dy * (x > 0)
-
-
-def sigmoid(x: Array) -> tuple[Array, Backward]:
-    """y = 1 / (1 + e⁻ˣ), written so that no exponential can overflow."""
-    y = np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
-    return y, lambda dy: dy * y * (1 - y)
-
-
-def tanh(x: Array) -> tuple[Array, Backward]:
-    """y = tanh(x)."""
-    y = np.tanh(x)
-    return y, lambda dy: dy * (1 - y**2)
-
-
-def swish(x: Array) -> tuple[Array, Backward]:
-    """y = x · sigmoid(x), also called SiLU."""
-    s, _ = sigmoid(x)
-    return x * s, lambda dy: dy * s * (1 + x * (1 - s))
-
-
-def softmax(x: Array) -> tuple[Array, Backward]:
-    """yᵢ = exp(xᵢ) / Σⱼ exp(xⱼ), over the last axis."""
-    e = np.exp(x - x.max(axis=-1, keepdims=True))  # the shift cancels, and prevents overflow
-    y = e / e.sum(axis=-1, keepdims=True)
-    return y, lambda dy: y * (dy - (dy * y).sum(axis=-1, keepdims=True))
-
-
 FUNCTIONS: dict[str, Callable[[Array], tuple[Array, Backward]]] = {
-    "linear": linear,
-    "relu": relu,
-    "sigmoid": sigmoid,
-    "tanh": tanh,
-    "silu": swish,
-    "softmax": softmax,
+    "linear": lambda x: (x, lambda dy: dy),
+    "relu": ops.relu.formula,
+    "sigmoid": ops.sigmoid.formula,
+    "tanh": ops.tanh.formula,
+    "silu": ops.silu.formula,
+    "gelu": functools.partial(ops.gelu.formula, approximate=False),
+    "softmax": ops.softmax.formula,
+    "log_softmax": ops.log_softmax.formula,
 } | OTHERS
 
 
-def activation_name(name: Any) -> str:
-    """The name under which Keras stores an activation."""
-    name = name.__name__ if getattr(name, "__module__", "") == "minidl.activations" else name
-    one_of("activation", name, *FUNCTIONS, "swish", None)
-    return "silu" if name == "swish" else name or "linear"
+def activation_name(given: Any) -> Any:
+    """The name under which Keras stores an activation. A function of your own stands for itself."""
+    name = getattr(given, "__name__", None)
+    if name in FUNCTIONS and given.__module__.startswith("minidl.") and given is not ops.gelu:
+        return name  # Keras's ops.gelu is the approximation, and its "gelu" is exact
+    if callable(given) and not isinstance(given, type):
+        return given
+    one_of("activation", given, *FUNCTIONS, "swish", None)
+    return "silu" if given == "swish" else given or "linear"
 
 
 class Activation(Elementwise):
-    """One of the functions above, by name."""
+    """One of the `FUNCTIONS` by name, or a function that is written with `minidl.ops`."""
 
-    def __init__(self, activation: str | None, **options: Any) -> None:
+    per_sample = True
+
+    def __init__(self, activation: Any, **options: Any) -> None:
         super().__init__(**options)
         self.activation = activation_name(activation)
 
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        activation = activation_name(self.activation)
+        return activation(inputs) if callable(activation) else super().call(inputs, training)
+
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        return FUNCTIONS[self.activation](x)
+        activation = activation_name(self.activation)
+        return super().forward(x, training) if callable(activation) else FUNCTIONS[activation](x)
 
 
 class Softmax(Elementwise):
     """Turns scores into probabilities, over the last axis."""
 
     activation = "softmax"
+    per_sample = True
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        return softmax(x)
+        return ops.softmax.formula(x)
 
 
 class ReLU(Elementwise):
     """y = min(x, max_value) where x > 0, and negative_slope · x elsewhere."""
+
+    per_sample = True
 
     def __init__(
         self, max_value: float | None = None, negative_slope: float = 0.0, **options: Any
@@ -103,16 +87,41 @@ class ReLU(Elementwise):
         return y, lambda dy: np.where(x > 0, dy * (x < top), dy * self.negative_slope)
 
 
-class Activated(Layer):
-    """A layer that takes `activation=`.
+def activated(forward: Callable[..., tuple[Array, Backward]]) -> Any:
+    """Follow a layer's formula with its `activation`. Going backward, that comes first."""
 
-    Its `forward` stops before the activation, which runs as a layer of its own. So each derivative
-    is written once, and a loss can reach the scores before a final sigmoid or softmax.
+    @functools.wraps(forward)
+    def then_activate(layer: Any, x: Array, training: bool) -> tuple[Array, Backward]:
+        z, back = forward(layer, x, training)
+        if layer.activation == "linear":
+            return z, back
+        y, back_activation = Activation(layer.activation, name=layer.name).forward(z, training)
+        return y, lambda dy: back(back_activation(dy))
+
+    return then_activate
+
+
+class Activated(Layer):
+    """A layer that takes `activation=`. In a program, that is an instruction of its own.
+
+    So a loss can reach the scores before a final sigmoid or softmax.
     """
 
-    activation: str
+    activation: Any
 
-    def parts(self) -> list[Layer]:
-        if activation_name(self.activation) == "linear":
+    def before_activation(self) -> list[Layer]:
+        """The same layer, on the same weights, without its activation."""
+        if self.activation == "linear":
             return [self]
-        return [self, Activation(self.activation, name=self.name)]
+        bare = copy.copy(self)
+        bare.activation = "linear"
+        return [bare]
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        if not type(self).forward.__module__.startswith("minidl."):
+            return super().call(inputs, training)  # a subclass's `forward` runs as it is written
+        for part in self.before_activation():
+            inputs = apply_forward(part, inputs, training)
+        if activation_name(self.activation) == "linear":
+            return inputs
+        return Activation(self.activation, name=self.name, dtype=self.dtype)(inputs)

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 
 from minidl.layer import Array, Backward, Shape
-from minidl.layers.merging import Merge, sum_to
+from minidl.layers.merging import Merge
+from minidl.ops.operation import sum_to
 
 
 class Subtract(Merge):
     """y = x₁ − x₂."""
+
+    per_sample = True
 
     def compute_output_shape(self, input_shape: list[Shape]) -> Shape:
         if not isinstance(input_shape, list) or len(input_shape) != 2:
@@ -24,6 +27,8 @@ class Subtract(Merge):
 class Average(Merge):
     """y = (x₁ + ... + xₙ) / n."""
 
+    per_sample = True
+
     def forward(self, x: tuple[Array, ...], training: bool) -> tuple[Array, Backward]:
         shapes, n = [one.shape for one in x], len(x)
         return sum(x[1:], x[0]) / n, lambda dy: tuple(sum_to(dy / n, shape) for shape in shapes)
@@ -32,6 +37,8 @@ class Average(Merge):
 class Maximum(Merge):
     """y = max(x₁, x₂, ...). The first largest gets the whole gradient."""
 
+    per_sample = True
+
     def forward(self, x: tuple[Array, ...], training: bool) -> tuple[Array, Backward]:
         candidates = np.stack(np.broadcast_arrays(*x))
         return candidates.max(axis=0), lambda dy: _to_winners(dy, candidates.argmax(axis=0), x)
@@ -39,6 +46,8 @@ class Maximum(Merge):
 
 class Minimum(Merge):
     """y = min(x₁, x₂, ...). The first smallest gets the whole gradient."""
+
+    per_sample = True
 
     def forward(self, x: tuple[Array, ...], training: bool) -> tuple[Array, Backward]:
         candidates = np.stack(np.broadcast_arrays(*x))

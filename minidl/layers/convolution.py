@@ -7,11 +7,11 @@ import numpy as np
 from minidl import initializers
 from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Shape, Weight, expect_channels, expect_rank
-from minidl.layers.activations import Activated, activation_name
+from minidl.layers.activations import Activated, activated, activation_name
 from minidl.layers.dense import rows
 from minidl.layers.dilation import window_of
 from minidl.layers.groups import in_groups, per_group
-from minidl.layers.window import crop, pad
+from minidl.layers.window import Window, crop, pad
 from minidl.support.arguments import one_of, pair, positive
 
 Size = int | tuple[int, int]
@@ -28,7 +28,7 @@ class Convolution(Activated):
         kernel_size: Size,
         strides: Size,
         padding: str,
-        activation: str | None,
+        activation: Any,
         use_bias: bool,
         bias_initializer: str | Initializer,
         dilation_rate: Size = 1,
@@ -39,10 +39,14 @@ class Convolution(Activated):
         self.strides = pair("strides", strides)
         self.padding = one_of("padding", str(padding).lower(), "valid", "same")
         self.dilation_rate = pair("dilation_rate", dilation_rate)
-        self.window = window_of(self.kernel_size, self.strides, self.padding, self.dilation_rate)
+        self.window  # noqa: B018 - refuses a bad combination now
         self.activation = activation_name(activation)
         self.use_bias = use_bias
         self.bias_initializer = initializers.get(bias_initializer)
+
+    @property
+    def window(self) -> Window:
+        return window_of(self.kernel_size, self.strides, self.padding, self.dilation_rate)
 
     def _add_weights(self, shape: Shape, outputs: int, initializer: Initializer) -> None:
         self.kernel = self.add_weight("kernel", (*self.kernel_size, *shape), initializer)
@@ -70,7 +74,7 @@ class Conv2D(Convolution):
         padding: str = "valid",
         *,
         groups: int = 1,
-        activation: str | None = None,
+        activation: Any = None,
         use_bias: bool = True,
         kernel_initializer: str | Initializer = "glorot_uniform",
         bias_initializer: str | Initializer = "zeros",
@@ -86,6 +90,7 @@ class Conv2D(Convolution):
         channels = per_group(expect_channels(expect_rank(input_shape, 4)), self)
         self._add_weights((channels, self.filters), self.filters, self.kernel_initializer)
 
+    @activated
     @in_groups
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         margins, taps = self.window.margins(x.shape), self.window.taps(x.shape)
@@ -115,6 +120,8 @@ class DepthwiseConv2D(Convolution):
     channel k · depth_multiplier + m.
     """
 
+    per_sample = True
+
     def __init__(
         self,
         kernel_size: Size,
@@ -122,7 +129,7 @@ class DepthwiseConv2D(Convolution):
         padding: str = "valid",
         depth_multiplier: int = 1,
         *,
-        activation: str | None = None,
+        activation: Any = None,
         use_bias: bool = True,
         depthwise_initializer: str | Initializer = "glorot_uniform",
         bias_initializer: str | Initializer = "zeros",
@@ -138,6 +145,7 @@ class DepthwiseConv2D(Convolution):
         channels, copies = expect_channels(expect_rank(input_shape, 4)), self.depth_multiplier
         self._add_weights((channels, copies), channels * copies, self.depthwise_initializer)
 
+    @activated
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         margins, taps = self.window.margins(x.shape), self.window.taps(x.shape)
         padded = pad(x, margins)

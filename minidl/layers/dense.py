@@ -5,7 +5,7 @@ from typing import Any
 from minidl import initializers
 from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Shape, expect_channels
-from minidl.layers.activations import Activated, activation_name
+from minidl.layers.activations import Activated, activated, activation_name
 from minidl.support.arguments import positive
 
 
@@ -15,7 +15,7 @@ class Dense(Activated):
     def __init__(
         self,
         units: int,
-        activation: str | None = None,
+        activation: Any = None,
         use_bias: bool = True,
         kernel_initializer: str | Initializer = "glorot_uniform",
         bias_initializer: str | Initializer = "zeros",
@@ -40,6 +40,7 @@ class Dense(Activated):
         expect_channels(input_shape, self.kernel.shape[0])
         return (*input_shape[:-1], self.units)
 
+    @activated
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         y = x @ self.kernel.value
         if self.use_bias:

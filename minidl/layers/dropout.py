@@ -1,9 +1,6 @@
 """Dropout."""
 
-import math
 from typing import Any
-
-import numpy as np
 
 from minidl.layer import Array, Backward, Elementwise, Shape, expect_rank
 from minidl.support import seeding
@@ -14,6 +11,8 @@ class Dropout(Elementwise):
 
     A 1 in `noise_shape` shares the draw along that axis: (None, 1, 1, 1) drops whole samples.
     """
+
+    per_sample = True
 
     def __init__(
         self, rate: float, noise_shape: Shape | None = None, seed: int | None = None, **options: Any
@@ -33,10 +32,7 @@ class Dropout(Elementwise):
         """`keep`, as booleans that broadcast to `shape`."""
         if self.noise_shape is not None:
             shape = tuple(own or size for own, size in zip(self.noise_shape, shape, strict=True))
-        # Sixteen random bits for each entry are plenty, and several times cheaper than a float.
-        count = math.prod(shape)
-        noise = self.rng().bit_generator.random_raw(count // 4 + 1).view(np.uint16)
-        return noise[:count].reshape(shape) >= round(self.rate * 2**16)
+        return seeding.coin_flips(self.rng(), shape, 1 - self.rate)
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         if not training:

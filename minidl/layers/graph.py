@@ -1,91 +1,93 @@
-"""A graph of layer calls, which is itself a layer, and its lowering to a flat program."""
+"""A graph of calls, which is itself a layer: its `call` makes the same calls again."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from minidl.graph.backprop import Program, Step, downstream
-from minidl.layer import Array, Backward, Layer, Node, Shape, Symbol, one_or_list
-from minidl.layers import InputLayer, Rescaling
+from minidl.graph.conventions import shapes_of
+from minidl.graph.symbols import Node, nodes_between, trace
+from minidl.graph.tracing import naming
+from minidl.layer import Layer, Shape, Symbol
+from minidl.layers.input import Input, InputLayer
+from minidl.layers.normalization import Rescaling
+from minidl.support.trees import leaves, map_leaves, one_or_list, refill
 
 
 class Graph(Layer):
-    """The calls that lead from `inputs` to `outputs`. It has no backward code of its own."""
+    """The calls that lead from `inputs` to `outputs`. It has no backward code of its own.
+
+    A subclass may define `call` instead. Its two ends then come from the first data.
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.inputs: list[Symbol] = []
         self.outputs: list[Symbol] = []
+        self.ends: tuple[Any, Any] = None, None  # the same two, as one symbol, a list or a dict
         self.calls: list[Node] = []  # each after the calls that it reads from
         self.declared = True  # False: `inputs` came from the first data, and other sizes may do
-        self._layers: list[Layer] = []
+        self._layers: list[Layer] | None = None
 
-    def connect(self, inputs: Sequence[Symbol], outputs: Sequence[Symbol]) -> None:
+    def connect(self, inputs: Any, outputs: Any) -> None:
         """Find the calls between the two ends."""
-        calls, layers = _trace(inputs, outputs)
+        nodes, met = nodes_between(leaves(inputs), leaves(outputs))
+        layers = _in_keras_order(leaves(inputs), nodes, met)
         for name, count in Counter(layer.name for layer in layers).items():
             if count > 1:
                 raise ValueError(f"{count} layers are named {name!r}; each needs its own name.")
-        self.inputs, self.outputs = list(inputs), list(outputs)
-        self.calls, self._layers, self.built = calls, layers, True
+        self._set_ends(inputs, outputs)
+        self.calls, self._layers = [node for node in nodes if node.args], layers
         self.dtype = next((layer for layer in layers if layer.weights), [*layers, self][0]).dtype
+
+    def _set_ends(self, *ends: Any) -> None:
+        start, end = (one_or_list(one) if isinstance(one, list) else one for one in ends)
+        self.inputs, self.outputs, self.ends = leaves(start), leaves(end), (start, end)
+        self.built = True
+
+    def build(self, input_shape: Any) -> None:
+        """A subclass's layers are built when `call` first reaches them."""
+
+    def start_from(self, shapes: Any) -> None:
+        """Give a model that has no `Input` its shapes: those of one array, a list or a dict."""
+        if not self.is_subclass:
+            with naming(self, lambda: shapes):
+                self.build(shapes)
+            return
+        start = inputs_for(shapes, self.dtype)
+        self.declared = False
+        self._set_ends(start, self(start))
+
+    @property
+    def is_subclass(self) -> bool:
+        """Whether it is described by a `call` of its own, rather than by calls on an `Input`."""
+        return type(self).call is not Graph.call
 
     @property
     def layers(self) -> list[Layer]:
-        return list(self._layers)
+        if not self.is_subclass:
+            return list(self._layers or ())
+        return list(dict.fromkeys([*(self._layers or ()), *super().layers]))
 
-    @property
-    def augments(self) -> bool:  # type: ignore[override]
-        working = [one for one in self.layers if not isinstance(one, InputLayer | Rescaling)]
-        return bool(working) and all(layer.augments for layer in working)
-
-    @property
-    def input(self) -> Any:
-        return one_or_list(self._connected().inputs)
-
-    @property
-    def output(self) -> Any:
-        return one_or_list(self._connected().outputs)
-
-    @property
-    def input_shape(self) -> Any:
-        return one_or_list([symbol.shape for symbol in self._connected().inputs])
-
-    @property
-    def output_shape(self) -> Any:
-        return one_or_list([symbol.shape for symbol in self._connected().outputs])
-
-    def _connected(self) -> "Graph":
-        if not self.built:
-            raise ValueError(f"{self!r} has no shapes yet: start it with Input(shape).")
-        return self
-
-    def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
-        """One of `layers`, by name or by position."""
-        if (name is None) == (index is None):
-            raise ValueError("Give get_layer a name or an index: one of the two.")
-        if index is not None:
-            return self.layers[index]
-        for layer in self.layers:
-            if layer.name == name:
-                return layer
-        names = ", ".join(layer.name for layer in self.layers)
-        raise ValueError(f"{self!r} has no layer named {name!r}. It has: {names}.")
-
-    def parts(self) -> list[Layer]:
-        return [self]
-
-    def follow(self, given: Sequence[Any], call: Callable[[Node, list[Any]], Any]) -> list[Any]:
-        """Carry `given` from the inputs to the outputs; `call` returns a node's results."""
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        given = self.in_order(inputs)
+        if found := trace.get():  # so that `gradients` can be asked about the input layers
+            for symbol, value in zip(self.inputs, given, strict=True):
+                found.made_by.setdefault(symbol.node and symbol.node.layer, value)
+        self.check_input([(None, *one.shape[1:]) for one in given])
         known = dict(zip(self.inputs, given, strict=True))
         for node in self.calls:
-            results = call(node, [known[symbol] for symbol in node.inputs])
-            several = len(node.outputs) > 1
-            known.update(zip(node.outputs, results if several else [results], strict=True))
-        return [known[symbol] for symbol in self.outputs]
+            args, kwargs = refill((node.args, node.kwargs), map(known.get, node.inputs), Symbol)
+            mode = {} if node.training is None else {"training": node.training}
+            result = node.layer(*args, **kwargs, **mode)
+            known.update(zip(node.outputs, leaves(result), strict=True))
+        return map_leaves(known.get, self.ends[1])
+
+    def in_order(self, given: Any) -> list[Any]:
+        """Inputs in the order of `inputs`. A dict names them by its keys, or by their layers."""
+        if not isinstance(given, dict):
+            return leaves(given)
+        if sorted(given) != sorted(names := self.input_names):
+            raise ValueError(f"The inputs are named {names}; got {list(given)}.")
+        return [given[name] for name in names]
 
     def check_input(self, shapes: list[Shape]) -> None:
         """Refuse shapes other than those that the inputs declare."""
@@ -103,77 +105,67 @@ class Graph(Layer):
                 advice = " A single sample needs a batch axis: x[None]."
             raise ValueError(f"it expects {symbol.shape}.{advice}")
 
-    def compute_output_shape(self, input_shape: Any) -> Any:
-        shapes = input_shape if isinstance(input_shape, list) else [input_shape]
-        self.check_input(shapes)
-        return one_or_list(self.follow(shapes, lambda node, given: node.layer.shape_after(given)))
+    def arguments_for(self, inputs: list[Symbol]) -> tuple[Any, ...]:
+        if self.is_subclass and len(inputs) == len(self.inputs):
+            return (refill(self.ends[0], inputs),)
+        return super().arguments_for(inputs)
 
-    def lower(self, shapes: list[Shape], training: bool) -> Program:
-        """Flatten for inputs of `shapes`: nested graphs inlined, activations split off."""
-        self.shape_after(shapes)
-        steps: list[Step] = []
-        made_by: dict[Layer, Symbol] = {}
+    @property
+    def augments(self) -> bool:  # type: ignore[override]
+        working = [one for one in self.layers if not isinstance(one, InputLayer | Rescaling)]
+        return bool(working) and all(layer.augments for layer in working)
 
-        def inline(layer: Layer, values: list[Symbol], training: bool) -> Any:
-            if isinstance(layer, Graph):
-                for symbol, value in zip(layer.inputs, values, strict=True):
-                    made_by.setdefault(symbol.node.layer if symbol.node else layer, value)
-                values = layer.follow(
-                    values,
-                    lambda node, given: inline(
-                        node.layer, given, training if node.training is None else node.training
-                    ),
-                )
-            else:
-                for part in layer.parts():
-                    output = Symbol(part.shape_after([value.shape for value in values]))
-                    steps.append(Step(part, tuple(values), output, training))
-                    values = [output]
-            made_by.setdefault(layer, values[0])
-            return one_or_list(values)
+    @property
+    def input(self) -> Any:
+        return self._connected().ends[0]
 
-        inputs = [Symbol(shape) for shape in shapes]
-        outputs = inline(self, inputs, training)
-        several = len(self.outputs) > 1
-        return Program(
-            tuple(inputs), tuple(steps), tuple(outputs if several else [outputs]), made_by
-        )
+    @property
+    def output(self) -> Any:
+        return self._connected().ends[1]
 
-    def forward(self, x: Any, training: bool) -> tuple[Any, Backward]:
-        arrays = x if isinstance(x, tuple) else (x,)
-        program = self.lower([(None, *one.shape[1:]) for one in arrays], training)
-        values, walk_back = differentiable(program, watch=program.inputs).run(arrays)
-        several = len(program.outputs) > 1
+    @property
+    def input_shape(self) -> Any:
+        return shapes_of(self.input)
 
-        def backward(dy: Any) -> Any:
-            start: dict[Symbol, Array] = {}
-            for symbol, d in zip(program.outputs, dy if several else [dy], strict=True):
-                start[symbol] = start[symbol] + d if symbol in start else d
-            found = walk_back(start)
-            dx = tuple(
-                found[symbol] if symbol in found else np.zeros_like(one)
-                for symbol, one in zip(program.inputs, arrays, strict=True)
-            )
-            return dx if isinstance(x, tuple) else dx[0]
+    @property
+    def output_shape(self) -> Any:
+        return shapes_of(self.output)
 
-        return one_or_list([values[symbol] for symbol in program.outputs]), backward
+    @property
+    def input_names(self) -> list[str]:
+        return self._names(self.input, "input")
 
+    @property
+    def output_names(self) -> list[str]:
+        """The keys of a dict of outputs, or else the names of the layers that make them."""
+        return self._names(self.output, "output")
 
-def differentiable(program: Program, watch: Sequence[Symbol] = ()) -> Program:
-    """`program`, set to find the gradients of its trainable weights and at the `watch`ed values.
+    def _names(self, end: Any, kind: str) -> list[str]:
+        if isinstance(end, dict) and len(end) == len(leaves(end)):
+            return sorted(end, key=str)
+        names = [one.node.layer.name for one in leaves(end)]
+        distinct = len(set(names)) == len(names) and not self.is_subclass
+        return names if distinct else [f"{kind}_{at + 1}" for at in range(len(names))]
 
-    A step upstream of all of these keeps nothing for the backward pass: a frozen base is that.
-    """
-    learning = {
-        step.output
-        for step in program.steps
-        if isinstance(step.layer, Layer) and step.layer.trainable_variables
-    }
-    return replace(
-        program,
-        watched=program.watched | set(watch),
-        needs_gradient=downstream(program.steps, learning | set(watch)),
-    )
+    def _connected(self) -> Any:
+        if not self.inputs and (shapes := getattr(self, "built_for", None)):
+            self.start_from(shapes)
+        if not self.inputs:
+            advice = "call it on a batch" if self.is_subclass else "start it with Input(shape)"
+            raise ValueError(f"{self!r} has no shapes yet: {advice}.")
+        return self
+
+    def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
+        """One of `layers`, by name or by position."""
+        if (name is None) == (index is None):
+            raise ValueError("Give get_layer a name or an index: one of the two.")
+        if index is not None:
+            return self.layers[index]
+        for layer in self.layers:
+            if layer.name == name:
+                return layer
+        names = ", ".join(layer.name for layer in self.layers)
+        raise ValueError(f"{self!r} has no layer named {name!r}. It has: {names}.")
 
 
 def fits(shape: Shape, declared: Shape) -> bool:
@@ -182,39 +174,28 @@ def fits(shape: Shape, declared: Shape) -> bool:
     return len(shape) == len(declared) and all(a == b or None in (a, b) for a, b in pairs)
 
 
-def _trace(inputs: Sequence[Symbol], outputs: Sequence[Symbol]) -> tuple[list[Node], list[Layer]]:
-    """The calls in an order that they can run in, and the layers in Keras's order.
+def inputs_for(shapes: Any, dtype: str) -> Any:
+    """An `Input` for a batch's shape, or for each in a list or a dict."""
+    if isinstance(shapes, dict):
+        return {key: inputs_for(one, dtype) for key, one in shapes.items()}
+    if isinstance(shapes[0], tuple | list):
+        return [inputs_for(one, dtype) for one in shapes]
+    return Input(tuple(shapes[1:]), dtype=dtype)
 
-    Keras lists layers by their longest distance to an output, and breaks ties by which one a
-    depth-first search from the outputs meets first. Its files number weights in that order.
+
+def _in_keras_order(inputs: list[Symbol], nodes: list[Node], met: list[Node]) -> list[Layer]:
+    """The layers, in the order in which Keras's files number their weights.
+
+    Keras lists them by their longest distance to an output, and breaks ties by which one a
+    depth-first search from the outputs meets first. Operations count as distance only.
     """
-    ordered: dict[Node, None] = {}
-    met: dict[Layer, None] = {}
-    stack = [(symbol, False) for symbol in reversed(outputs)]
-    while stack:
-        symbol, inputs_done = stack.pop()
-        node = symbol.node
-        if node is None or node in ordered or (symbol in inputs and node.inputs):
-            continue
-        if not node.inputs and symbol not in inputs:
-            raise ValueError(
-                f"The outputs depend on {node.layer!r}, which is not in `inputs`. The layers of a "
-                "nested model start from its own input: use Model(base.input, ...), or see their "
-                "outputs with model.gradients(x, y, at=[name])."
-            )
-        if inputs_done:
-            ordered[node] = None
-        else:
-            met[node.layer] = None
-            stack += [(symbol, True), *((one, False) for one in reversed(node.inputs))]
-
     node_depth: Counter[Node | None] = Counter()
     depth: Counter[Layer] = Counter()
-    for node in reversed(ordered):
+    for node in reversed(nodes):
         depth[node.layer] = max(depth[node.layer], node_depth[node])
         for symbol in node.inputs:
             node_depth[symbol.node] = max(node_depth[symbol.node], depth[node.layer] + 1)
-    starts = [one.node.layer for one in inputs if one.node and not one.node.inputs]
-    unused = [layer for layer in starts if layer not in met]
-    layers = sorted([*unused, *met], key=lambda layer: -depth[layer])
-    return [node for node in ordered if node.inputs], layers
+    used = dict.fromkeys(node.layer for node in met if isinstance(node.layer, Layer))
+    starts = [one.node.layer for one in inputs if one.node and not one.node.args]
+    unused = [layer for layer in starts if layer not in used]
+    return sorted([*unused, *used], key=lambda layer: -depth[layer])

@@ -18,6 +18,8 @@ class GroupNormalization(PerChannel):
     `groups=-1` makes each channel a group, which is instance normalization.
     """
 
+    per_sample = True
+
     def __init__(
         self,
         groups: int = 32,

@@ -28,7 +28,7 @@ def split(layer: Any) -> list[Any]:
     for group in groups:
         group.groups, group.filters = 1, layer.filters // layer.groups
         group.output_channels = group.filters
-    for whole in layer.weights:
+    for whole in layer._own_weights:
         for group, value in zip(groups, np.split(whole.value, len(groups), axis=-1), strict=True):
             setattr(group, whole.name, Weight(whole.name, value))
     return groups
@@ -36,7 +36,7 @@ def split(layer: Any) -> list[Any]:
 
 def gather_gradients(layer: Any, groups: list[Any]) -> None:
     """Add the gradients of the groups that `split` made to those of `layer`."""
-    for whole in layer.weights:
+    for whole in layer._own_weights:
         whole.grad += np.concatenate([getattr(one, whole.name).grad for one in groups], axis=-1)
 
 

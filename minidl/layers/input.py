@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from minidl.layer import Layer, Node, Shape, Symbol
+import numpy as np
+
+from minidl.graph.symbols import Node
+from minidl.layer import Layer, Shape, Symbol
 
 
 class InputLayer(Layer):
@@ -16,14 +19,18 @@ class InputLayer(Layer):
         batch_shape: Shape | None = None,
         **options: Any,
     ) -> None:
+        if np.dtype(options.get("dtype")).kind in "biu":  # every input is converted to fractions
+            del options["dtype"]
         super().__init__(**options)
-        sizes = batch_shape[1:] if batch_shape else shape or self.input_shape_hint
+        sizes = (
+            batch_shape[1:] if batch_shape else self.input_shape_hint if shape is None else shape
+        )
         if not isinstance(sizes, tuple | list) or any(n is not None and n < 1 for n in sizes):
             raise ValueError(f"An input needs a shape such as (64, 64, 3); got {sizes!r}.")
         self.batch_shape = (None, *(n and int(n) for n in sizes))  # any batch size is accepted
         self.built = True
         node = Node(self, ())
-        node.outputs = (Symbol(self.batch_shape, node),)
+        node.outputs = (Symbol(self.batch_shape, node, self.dtype),)
         self.nodes.append(node)
 
     def get_config(self) -> dict[str, Any]:

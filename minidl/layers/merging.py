@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minidl.layer import Array, Backward, Layer, Shape
+from minidl.ops.operation import sum_to
 
 
 class Merge(Layer):
@@ -19,6 +20,8 @@ class Merge(Layer):
 class Add(Merge):
     """y = x₁ + x₂ + ..."""
 
+    per_sample = True
+
     def forward(self, x: tuple[Array, ...], training: bool) -> tuple[Array, Backward]:
         shapes = [one.shape for one in x]
         return reduce(operator.add, x), lambda dy: tuple(sum_to(dy, shape) for shape in shapes)
@@ -26,6 +29,8 @@ class Add(Merge):
 
 class Multiply(Merge):
     """y = x₁ · x₂ · ..."""
+
+    per_sample = True
 
     def forward(self, x: tuple[Array, ...], training: bool) -> tuple[Array, Backward]:
         def backward(dy: Array) -> tuple[Array, ...]:
@@ -37,6 +42,8 @@ class Multiply(Merge):
 
 class Concatenate(Layer):
     """Lays its inputs end to end along `axis`."""
+
+    per_sample = True
 
     def __init__(self, axis: int = -1, **options: Any) -> None:
         super().__init__(**options)
@@ -68,12 +75,6 @@ def multiply(inputs: list[Any], **options: Any) -> Any:
 def concatenate(inputs: list[Any], axis: int = -1, **options: Any) -> Any:
     """Short for `Concatenate(axis)(inputs)`."""
     return Concatenate(axis, **options)(inputs)
-
-
-def sum_to(dy: Array, shape: tuple[int, ...]) -> Array:
-    """The backward pass of broadcasting: a value that was repeated gets the sum of its copies."""
-    repeated = tuple(axis for axis, size in enumerate(shape) if size != dy.shape[axis])
-    return dy.sum(axis=repeated, keepdims=True) if repeated else dy
 
 
 def _by_axis(shapes: list[Shape]) -> list[tuple[Any, ...]]:

@@ -71,13 +71,6 @@ def exponential(x: Array) -> tuple[Array, Backward]:
     return y, lambda dy: dy * y
 
 
-def log_softmax(x: Array) -> tuple[Array, Backward]:
-    """yᵢ = xᵢ − log Σⱼ exp(xⱼ), over the last axis."""
-    shifted = x - x.max(axis=-1, keepdims=True)
-    y = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
-    return y, lambda dy: dy - np.exp(y) * dy.sum(axis=-1, keepdims=True)
-
-
 OTHERS: dict[str, Callable[[Array], tuple[Array, Backward]]] = {
     "leaky_relu": leaky_relu,
     "relu6": relu6,
@@ -90,5 +83,4 @@ OTHERS: dict[str, Callable[[Array], tuple[Array, Backward]]] = {
     "hard_silu": hard_silu,
     "hard_swish": hard_silu,
     "exponential": exponential,
-    "log_softmax": log_softmax,
 }

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from minidl import ops
 from minidl.layer import Array, Backward, Layer, Shape, expect_rank
 from minidl.layers.window import Window, crop, pad
 from minidl.support.arguments import one_of, pair
@@ -23,7 +24,10 @@ class Pooling(Layer):
         self.pool_size = pair("pool_size", pool_size)
         self.strides = self.pool_size if strides is None else pair("strides", strides)
         self.padding = one_of("padding", str(padding).lower(), "valid", "same")
-        self.window = Window(self.pool_size, self.strides, self.padding)
+
+    @property
+    def window(self) -> Window:
+        return Window(self.pool_size, self.strides, self.padding)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], *self.window.positions(input_shape), input_shape[3])
@@ -79,22 +83,13 @@ class GlobalAveragePooling2D(GlobalPooling):
     """y is the mean of each channel over the image."""
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        batch, height, width, channels = shape = x.shape
-
-        def backward(dy: Array) -> Array:
-            return np.broadcast_to(dy.reshape(batch, 1, 1, channels) / (height * width), shape)
-
-        return x.mean(axis=(1, 2), keepdims=self.keepdims), backward
+        return ops.mean.formula(x, (1, 2), self.keepdims)
 
 
 class GlobalMaxPooling2D(GlobalPooling):
     """y is the largest value of each channel. Equal largest values share the gradient."""
 
+    per_sample = True
+
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        top = x.max(axis=(1, 2), keepdims=True)
-
-        def backward(dy: Array) -> Array:
-            wins = (x == top).astype(x.dtype)
-            return dy.reshape(top.shape) * wins / wins.sum(axis=(1, 2), keepdims=True)
-
-        return top.reshape(self.compute_output_shape(x.shape)), backward
+        return ops.max.formula(x, (1, 2), self.keepdims)

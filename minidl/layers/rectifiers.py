@@ -7,12 +7,14 @@ import numpy as np
 from minidl import initializers
 from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Elementwise, Shape, expect_rank
-from minidl.layers.merging import sum_to
 from minidl.layers.other_activations import elu, leaky_relu
+from minidl.ops.operation import sum_to
 
 
 class LeakyReLU(Elementwise):
     """y = x where x > 0, and negative_slope · x elsewhere. `alpha` is the slope's older name."""
+
+    per_sample = True
 
     def __init__(self, negative_slope: float = 0.3, **options: Any) -> None:
         self.negative_slope = float(options.pop("alpha", negative_slope))
@@ -27,6 +29,8 @@ class LeakyReLU(Elementwise):
 class ELU(Elementwise):
     """y = x where x > 0, and alpha · (eˣ − 1) elsewhere."""
 
+    per_sample = True
+
     def __init__(self, alpha: float = 1.0, **options: Any) -> None:
         super().__init__(**options)
         self.alpha = float(alpha)
@@ -40,6 +44,8 @@ class PReLU(Elementwise):
 
     Entries along `shared_axes` have the same slope: [1, 2] gives an image one for each channel.
     """
+
+    per_sample = True
 
     def __init__(
         self,

@@ -12,6 +12,8 @@ from minidl.layers.window import Margins, crop, pad
 class Flatten(Layer):
     """(batch, ...) to (batch, everything else), the last axis changing fastest."""
 
+    per_sample = True
+
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, *sizes = expect_rank(input_shape)
         return (batch, None if None in sizes else math.prod(sizes))
@@ -23,6 +25,8 @@ class Flatten(Layer):
 
 class Reshape(Layer):
     """Gives each sample `target_shape`, in which one size may be -1 for "the rest"."""
+
+    per_sample = True
 
     def __init__(self, target_shape: Shape, **options: Any) -> None:
         super().__init__(**options)
@@ -42,6 +46,8 @@ class Reshape(Layer):
 class Permute(Layer):
     """Puts the axes after the batch in the order of `dims`, which counts them from 1."""
 
+    per_sample = True
+
     def __init__(self, dims: Shape, **options: Any) -> None:
         super().__init__(**options)
         self.dims = tuple(dims)
@@ -60,12 +66,16 @@ class Permute(Layer):
 class Identity(Elementwise):
     """y = x: a way to give a value a name, or to fill a place where a layer is optional."""
 
+    per_sample = True
+
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         return x, lambda dy: dy
 
 
 class ZeroPadding2D(Layer):
     """Adds a border of zeros: n, (rows, columns), or ((top, bottom), (left, right)) wide."""
+
+    per_sample = True
 
     def __init__(self, padding: Any = 1, **options: Any) -> None:
         super().__init__(**options)

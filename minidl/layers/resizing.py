@@ -32,6 +32,8 @@ class Resampling(Layer):
 class UpSampling2D(Resampling):
     """Makes images `size` times as large: by repeating each pixel, or by interpolating."""
 
+    per_sample = True
+
     def __init__(
         self, size: int | tuple[int, int] = 2, *, interpolation: str = "nearest", **options: Any
     ) -> None:
@@ -89,6 +91,8 @@ class ToSize(Resampling):
 class Resizing(ToSize):
     """Stretches images to a size; or first crops or pads them to its proportions."""
 
+    per_sample = True
+
     def __init__(
         self,
         height: int,
@@ -124,6 +128,8 @@ class Resizing(ToSize):
 class CenterCrop(ToSize):
     """Cuts out the middle. If the image is too small, it enlarges the largest part that fits."""
 
+    per_sample = True
+
     def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
         if height < self.height or width < self.width:
             return self._largest_middle(height, width)
@@ -152,6 +158,8 @@ class RandomCrop(ToSize):
 
 class Cropping2D(Layer):
     """Cuts off a border: n, (rows, columns), or ((top, bottom), (left, right)) wide."""
+
+    per_sample = True
 
     def __init__(self, cropping: Any = ((0, 0), (0, 0)), **options: Any) -> None:
         super().__init__(**options)

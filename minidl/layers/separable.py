@@ -5,6 +5,7 @@ from typing import Any
 from minidl import initializers
 from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Layer, Shape, Weight, expect_channels, expect_rank
+from minidl.layers.activations import activated
 from minidl.layers.convolution import Conv2D, Convolution, DepthwiseConv2D, Size
 from minidl.support.arguments import positive
 
@@ -23,7 +24,7 @@ class SeparableConv2D(Convolution):
         padding: str = "valid",
         *,
         depth_multiplier: int = 1,
-        activation: str | None = None,
+        activation: Any = None,
         use_bias: bool = True,
         depthwise_initializer: str | Initializer = "glorot_uniform",
         pointwise_initializer: str | Initializer = "glorot_uniform",
@@ -49,9 +50,13 @@ class SeparableConv2D(Convolution):
         if self.use_bias:
             self.bias = self.add_weight("bias", (self.filters,), self.bias_initializer)
 
-    def _halves(self) -> list[Layer]:
+    def before_activation(self) -> list[Layer]:
         """The two convolutions. They hold this layer's weights, which is where Keras keeps them."""
-        shared: dict[str, Any] = {"name": self.name, "trainable": self.trainable}
+        shared: dict[str, Any] = {
+            "name": self.name,
+            "trainable": self.trainable,
+            "dtype": self.dtype,
+        }
         depthwise = DepthwiseConv2D(
             self.kernel_size,
             self.strides,
@@ -62,15 +67,13 @@ class SeparableConv2D(Convolution):
             **shared,
         )
         pointwise = Conv2D(self.filters, 1, use_bias=self.use_bias, **shared)
-        _lend(depthwise, self.weights[:1], self.pointwise_kernel.shape[2])
-        _lend(pointwise, self.weights[1:], self.filters)
+        _lend(depthwise, self._own_weights[:1], self.pointwise_kernel.shape[2])
+        _lend(pointwise, self._own_weights[1:], self.filters)
         return [depthwise, pointwise]
 
-    def parts(self) -> list[Layer]:
-        return self._halves() + super().parts()[1:]
-
+    @activated
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        depthwise, pointwise = self._halves()
+        depthwise, pointwise = self.before_activation()
         filtered, back_depthwise = depthwise.forward(x, training)
         y, back_pointwise = pointwise.forward(filtered, training)
         return y, lambda dy: back_depthwise(back_pointwise(dy))

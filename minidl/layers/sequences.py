@@ -9,6 +9,8 @@ from minidl.layers.pooling import GlobalPooling
 class GlobalAveragePooling1D(GlobalPooling):
     """y is the mean of each channel over the steps."""
 
+    per_sample = True
+
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, _, channels = expect_rank(input_shape, 3)
         return (batch, 1, channels) if self.keepdims else (batch, channels)

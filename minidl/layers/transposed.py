@@ -7,6 +7,7 @@ import numpy as np
 from minidl import initializers
 from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Shape, expect_channels, expect_rank
+from minidl.layers.activations import activated
 from minidl.layers.convolution import Convolution, Size
 from minidl.layers.dense import rows
 from minidl.layers.window import crop, pad
@@ -20,6 +21,8 @@ class Conv2DTranspose(Convolution):
     would turn into the size of x. With strides there are several, and `output_padding` picks one.
     """
 
+    per_sample = True
+
     def __init__(
         self,
         filters: int,
@@ -28,7 +31,7 @@ class Conv2DTranspose(Convolution):
         padding: str = "valid",
         output_padding: Size | None = None,
         *,
-        activation: str | None = None,
+        activation: Any = None,
         use_bias: bool = True,
         kernel_initializer: str | Initializer = "glorot_uniform",
         bias_initializer: str | Initializer = "zeros",
@@ -67,6 +70,7 @@ class Conv2DTranspose(Convolution):
             sizes.append(n and (n - 1) * stride + last)
         return (input_shape[0], *sizes, self.filters)
 
+    @activated
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         shape = self.compute_output_shape(x.shape)
         margins, taps = self.window.margins(shape), self.window.taps(shape)

@@ -10,6 +10,7 @@ from minidl.losses.crossentropy import (
     SparseCategoricalCrossentropy,
 )
 from minidl.losses.functions import (
+    FunctionLoss,
     binary_crossentropy,
     categorical_crossentropy,
     huber,
@@ -51,9 +52,11 @@ __getattr__ = fallback(__name__)
 
 
 def get(identifier: Any) -> Loss:
-    """The loss that a name, or one of the functions here, stands for."""
+    """The loss that a name, or a function, stands for."""
     if getattr(identifier, "__module__", None) == huber.__module__:
         identifier = identifier.__name__
+    if callable(identifier) and not isinstance(identifier, Loss | type):
+        return FunctionLoss(identifier)
     return look_up(
         identifier,
         Loss,

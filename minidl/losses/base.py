@@ -2,34 +2,33 @@
 
 from typing import Any
 
-import numpy as np
-
 from minidl.layer import Array, Backward
+from minidl.losses import contract
 from minidl.support import labels
 from minidl.support.arguments import Configurable, refuse_unsupported, snake_case
 
 
 class Loss(Configurable):
-    """Subclass this and write `forward`."""
+    """Subclass this and write `forward`, or write `call(y_true, y_pred)` with `minidl.ops`."""
 
     def __init__(self, *, name: str | None = None, **options: Any) -> None:
         refuse_unsupported(type(self).__name__, options)
         self.name = name or snake_case(type(self).__name__)
 
+    def __init_subclass__(cls) -> None:
+        contract.complete(cls)
+
     def targets(self, y_true: Array, y_pred: Array) -> Array:
-        """Check the labels against the outputs, and put them in the form that `forward` takes."""
+        """Check the labels against the outputs, and put them in the form that `forward` gets."""
         return labels.like(y_true, y_pred)
 
     def forward(self, y_true: Array, y_pred: Array) -> tuple[Array, Backward]:
         """Return the losses (batch,), and a function from their gradient to that of `y_pred`."""
         raise NotImplementedError
 
-    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         """The mean loss of a batch."""
-        outputs = np.asarray(y_pred)
-        outputs = outputs if outputs.dtype.kind == "f" else outputs.astype(float)
-        losses, _ = self.forward(self.targets(np.asarray(y_true), outputs), outputs)
-        return float(np.mean(losses if sample_weight is None else losses * np.ravel(sample_weight)))
+        return contract.mean_loss(self, y_true, y_pred, sample_weight)
 
 
 def per_sample(terms: Array, slopes: Array) -> tuple[Array, Backward]:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from minidl.layer import Array, Backward
-from minidl.layers.activations import sigmoid
 from minidl.losses.base import Loss, per_sample
+from minidl.ops import sigmoid
 from minidl.support import labels
+from minidl.support.tagged import Deferred
 
 EPSILON = 1e-7  # probabilities are kept this far from 0 and 1, where the logarithm is infinite
 
@@ -34,7 +35,14 @@ class Crossentropy(Loss):
         return y * (1 - share) + share / classes if share else y
 
     def forward(self, y_true: Array, y_pred: Array) -> tuple[Array, Backward]:
-        return (self.of_logits if self.from_logits else self.of_probabilities)(y_true, y_pred)
+        y, p = y_true, np.asarray(y_pred)
+        if self.from_logits:
+            return self.of_logits(y, p)
+        if getattr(y_pred, "activation", None) != self.activation:
+            return self.of_probabilities(y, p)
+        # A model's output remembers its logits, and the model can go backward from them.
+        losses, back = self.of_logits(y, y_pred.logits)  # type: ignore[attr-defined]
+        return losses, lambda d: Deferred(lambda: self.of_probabilities(y, p)[1](d), back(d))
 
     def of_logits(self, y: Array, z: Array) -> tuple[Array, Backward]:
         raise NotImplementedError
@@ -52,7 +60,7 @@ class BinaryCrossentropy(Crossentropy):
         return self._smooth(labels.binary(y_true, y_pred), 2)
 
     def of_logits(self, y: Array, z: Array) -> tuple[Array, Backward]:
-        p, _ = sigmoid(z)
+        p, _ = sigmoid.formula(z)
         return per_sample(np.maximum(z, 0) - z * y + np.log1p(np.exp(-np.abs(z))), p - y)
 
     def of_probabilities(self, y: Array, p: Array) -> tuple[Array, Backward]:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minidl.layer import Array
-from minidl.layers.activations import sigmoid
 from minidl.metrics.base import Metric, weights_for
+from minidl.ops import sigmoid
 from minidl.support import labels
 from minidl.support.arguments import one_of, positive, refuse_unsupported
 from minidl.support.tensor import Number, Tensor
@@ -173,7 +173,7 @@ class AUC(Confusion):
 
     def _questions(self, truth: Array, outputs: Array) -> tuple[Array, Array]:
         if self.from_logits:
-            return truth, sigmoid(outputs)[0]
+            return truth, sigmoid.formula(outputs)[0]
         if (outputs < 0).any() or (outputs > 1.001).any():
             raise ValueError("AUC needs outputs from 0 to 1. For logits, pass from_logits=True.")
         return truth, outputs

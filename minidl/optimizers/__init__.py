@@ -1,5 +1,6 @@
 """Optimizers: how a gradient becomes a change of weights."""
 
+from minidl.optimizers import schedules
 from minidl.optimizers.adaptive import Adadelta, Adagrad, Adamax, Nadam
 from minidl.optimizers.base import Optimizer
 from minidl.optimizers.descent import SGD, Adam, AdamW, RMSprop
@@ -17,6 +18,7 @@ __all__ = [
     "Optimizer",
     "RMSprop",
     "get",
+    "schedules",
 ]
 
 __getattr__ = fallback(__name__)

@@ -1,13 +1,15 @@
 """What every optimizer does round its rule: clipping, weight decay, and keeping state."""
 
-import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from minidl.layer import Array, Weight
+from minidl.optimizers import schedules
+from minidl.optimizers.clipping import check_limits, clip, gradient_of
+from minidl.optimizers.stand_ins import may_be_compiled
 from minidl.support.arguments import Configurable, refuse_unsupported
 
 
@@ -15,10 +17,13 @@ class Optimizer(Configurable):
     """Subclass this and write `update`; `slot_count` arrays of zeros are kept for each weight."""
 
     slot_count = 0
+    learning_rate: Any = schedules.LearningRate()  # a number, or this step's value of a schedule
+    schedule: schedules.LearningRateSchedule | None = None
+    stepping = False
 
     def __init__(
         self,
-        learning_rate: float,
+        learning_rate: Any,
         weight_decay: float | None = None,
         clipnorm: float | None = None,
         clipvalue: float | None = None,
@@ -27,9 +32,7 @@ class Optimizer(Configurable):
         **options: Any,
     ) -> None:
         refuse_unsupported(type(self).__name__, options)
-        limits = [limit for limit in (clipnorm, clipvalue, global_clipnorm) if limit is not None]
-        if len(limits) > 1 or any(limit <= 0 for limit in limits):
-            raise ValueError("Set at most one of clipnorm, clipvalue and global_clipnorm, above 0.")
+        check_limits(clipnorm, clipvalue, global_clipnorm)
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.clipnorm, self.clipvalue, self.global_clipnorm = clipnorm, clipvalue, global_clipnorm
         self.name = name or type(self).__name__.lower()
@@ -37,57 +40,43 @@ class Optimizer(Configurable):
         self.state: dict[Weight, list[Array]] = {}
         self._undecayed: tuple[list[Weight], list[str]] = ([], [])
 
-    @property
-    def learning_rate(self) -> float:
-        """The size of a step. Set it at any time."""
-        return self._learning_rate
-
-    @learning_rate.setter
-    def learning_rate(self, rate: Any) -> None:
-        number = np.asarray(rate)
-        if number.ndim or number.dtype.kind not in "iuf" or not 0 <= number < math.inf:
-            raise ValueError(
-                f"learning_rate must be a number, 0 or more; got {rate!r}. To change it during "
-                "training, use callbacks.LearningRateScheduler."
-            )
-        self._learning_rate = float(number)
-
     def update(self, w: Array, g: Array, *slots: Array) -> Array:
         """Return the new value of w, and change the slots in place."""
         raise NotImplementedError
+
+    def step(self, weights: Sequence[Weight]) -> None:
+        """Clip, decay and update each weight by its `grad`, then clear that for the next step."""
+        clip(self, [gradient_of(weight) for weight in weights])
+        self.iterations += 1
+        self.stepping = True
+        try:
+            for weight in weights:
+                w = weight.value
+                if self.weight_decay and self.decays(weight):
+                    w = w - w * float(self.learning_rate * self.weight_decay)
+                self.move(weight, w)
+        finally:
+            self.stepping = False
+
+    @may_be_compiled
+    def move(self, weight: Weight, w: Array) -> None:
+        # `update` gets a copy, since `w -= ...` would spoil the weights that `fit` may go back to.
+        weight.value = self.update(w.copy(), weight.grad, *self.slots(weight))
+        weight.grad.fill(0)
+
+    def slots(self, weight: Weight) -> list[Array]:
+        """The arrays kept for `weight` from step to step."""
+        if weight not in self.state:
+            self.state[weight] = [np.zeros_like(weight.value) for _ in range(self.slot_count)]
+        slots = self.state[weight]
+        if slots and slots[0].dtype != weight.value.dtype:  # `astype` has converted the model
+            slots[:] = [slot.astype(weight.dtype) for slot in slots]
+        return slots
 
     def build(self, variables: Sequence[Weight]) -> None:
         """Make the slots now, instead of at the first step, so that `load_weights` fills them."""
         for weight in variables:
             self.slots(weight)
-
-    def slots(self, weight: Weight) -> list[Array]:
-        """The arrays kept for `weight` from step to step."""
-        if weight not in self.state:
-            self.state[weight] = [
-                np.zeros(weight.shape, weight.value.dtype) for _ in range(self.slot_count)
-            ]
-        slots = self.state[weight]
-        if slots and slots[0].dtype != weight.value.dtype:  # `astype` has converted the model
-            slots[:] = [slot.astype(weight.value.dtype) for slot in slots]
-        return slots
-
-    def step(self, weights: Sequence[Weight], kernel: Callable[..., Array] | None = None) -> None:
-        """Clip, decay and update each weight by its `grad`, then clear that for the next step.
-
-        A compiled `kernel` stands in for `update`, and does the clearing as it goes.
-        """
-        self._clip([_gradient(weight) for weight in weights])
-        self.iterations += 1
-        for weight in weights:
-            w = weight.value
-            if self.weight_decay and self._decays(weight):
-                w = w - w * float(self.learning_rate * self.weight_decay)
-            if kernel:
-                weight.value = kernel(w, weight.grad, *self.slots(weight))
-            else:  # a copy, since `w -= ...` would spoil the weights that `fit` may go back to
-                weight.value = self.update(w.copy(), weight.grad, *self.slots(weight))
-                weight.grad.fill(0)
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Weight]]) -> None:
         """Take one step with gradients from elsewhere."""
@@ -95,6 +84,13 @@ class Optimizer(Configurable):
         for gradient, weight in pairs:
             weight.grad[...] = np.reshape(gradient, weight.shape)
         self.step([weight for _, weight in pairs])
+        for _, weight in pairs:
+            if weight.on_applied:
+                weight.on_applied()
+
+    def apply(self, grads: Sequence[Any], trainable_variables: Sequence[Weight] = ()) -> None:
+        """The same, from two lists. By default the weights are those that it was built for."""
+        self.apply_gradients(zip(grads, trainable_variables or self.state, strict=True))
 
     def exclude_from_weight_decay(
         self, var_list: Sequence[Weight] = (), var_names: Sequence[str] = ()
@@ -102,26 +98,9 @@ class Optimizer(Configurable):
         """Spare these weights, and those whose name matches a pattern such as "bias"."""
         self._undecayed = (list(var_list), list(var_names))
 
-    def _decays(self, weight: Weight) -> bool:
+    def decays(self, weight: Weight) -> bool:
         spared, patterns = self._undecayed
         return weight not in spared and not any(re.search(p, weight.name) for p in patterns)
 
-    def _clip(self, gradients: list[Array]) -> None:
-        if self.clipvalue:
-            for g in gradients:
-                np.clip(g, -self.clipvalue, self.clipvalue, out=g)
-        if limit := self.clipnorm or self.global_clipnorm:
-            norms = [math.sqrt(np.square(g, dtype=float).sum()) for g in gradients]
-            together = math.hypot(*norms)
-            for g, norm in zip(gradients, norms, strict=True):
-                g *= limit / max(norm if self.clipnorm else together, limit)
-
-
-def _gradient(weight: Weight) -> Array:
-    """`weight.grad`, laid out as the value is, even if a layer put another array in its place."""
-    g, w = weight.grad, weight.value
-    if g.shape != w.shape:
-        raise ValueError(f"{weight!r} was given a gradient of shape {g.shape}. Add to it with +=.")
-    if g.dtype != w.dtype or not g.flags.carray:
-        weight.grad = np.array(g, w.dtype, order="C")
-    return weight.grad
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | ({"learning_rate": self.schedule} if self.schedule else {})

@@ -3,10 +3,23 @@
 from typing import Any
 
 from minidl.formats.model_file import read_notes, save
+from minidl.formats.registry import (
+    custom_object_scope,
+    get_custom_objects,
+    register_keras_serializable,
+)
 from minidl.saving.loading import load_model
 from minidl.support.files import PathLike
 
-__all__ = ["load_model", "read_notes", "save", "save_model"]
+__all__ = [
+    "custom_object_scope",
+    "get_custom_objects",
+    "load_model",
+    "read_notes",
+    "register_keras_serializable",
+    "save",
+    "save_model",
+]
 
 
 def save_model(model: Any, filepath: PathLike, overwrite: bool = True, **options: Any) -> None:

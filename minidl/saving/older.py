@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl.formats.writer import Entry
-from minidl.saving.reader import KNOWN
+from minidl.formats.writer import BUILT_IN, Entry
 
 # Keras 2 wrote these for a layer that took no such argument, and never used them.
 _UNUSED = {
@@ -50,10 +49,9 @@ def layer_entry(entry: Entry) -> Entry:
     if (shape := config.pop("batch_input_shape", None)) and kind == "InputLayer":
         config["batch_shape"] = shape
     module = entry.get("module")
-    if (module, kind) not in KNOWN and not (entry.get("registered_name") and module):
-        module = "keras.layers"
-        if "trainable" not in config and kind != "InputLayer":  # only an operation lacks that
-            module = next((m for m, name in KNOWN if name == kind and ".ops" in m), module)
+    if (module, kind) not in BUILT_IN and not (entry.get("registered_name") and module):
+        is_layer = "trainable" in config or kind == "InputLayer"  # only an operation lacks that
+        module = "keras.layers" if is_layer else "keras.src.ops.numpy"
     return entry | {"class_name": kind, "module": module, "config": config}
 
 
@@ -168,10 +166,10 @@ def _object(value: Entry, module: str) -> Entry:
     kind = value["class_name"].rpartition(">")[2]
     if kind == "LossScaleOptimizer":
         return _object(value["config"]["inner_optimizer"], module)
-    if (value.get("module"), kind) in KNOWN:
+    if (value.get("module"), kind) in BUILT_IN:
         module = value["module"]
     config = {key: _value(one, key) for key, one in value["config"].items()}
-    if module == "keras.losses" and (module, kind) in KNOWN:
+    if module == "keras.losses" and (module, kind) in BUILT_IN:
         config.pop("fn", None)  # the function behind the class
     return {"module": module, "class_name": kind, "config": config}
 

@@ -3,46 +3,51 @@
 import graphlib
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from minidl import layers
-from minidl.formats import versions
+from minidl import activations, layers
+from minidl.formats import operations, registry, versions
 from minidl.formats.writer import BUILT_IN, Entry, is_input
-from minidl.layer import Layer, Symbol, one_or_list
+from minidl.graph.conventions import parameters
+from minidl.layer import Layer
 from minidl.layers.graph import Graph
 from minidl.support.arguments import Configurable
-from minidl.training.model import Model, Sequential
+from minidl.support.trees import leaves, refill
+from minidl.training.model import Model
+from minidl.training.sequential import Sequential
 
 MAX_NESTING = 20  # of models within models
 MAX_CALLS = 10_000  # of layers, counting a nested model's each time that it is called
 _ENTRIES_A_CALL = 100  # so many entries in a layer's config count as one more call
 
-# Keras records a + b and a * b as operations, which here are the layers of the same names.
-KNOWN = BUILT_IN | {
-    ("keras.src.ops.numpy", kind.__name__): kind for kind in (layers.Add, layers.Multiply)
-}
+
+@dataclass
+class _Tensor:
+    """A reference to the output of a call."""
+
+    history: list[Any]
 
 
 class Reader:
     """Builds the model that a config describes."""
 
     def __init__(self, custom_objects: Mapping[str, Any], version: str) -> None:
-        self.custom = custom_objects
+        self.custom = {**registry.get_custom_objects(), **custom_objects}
         self._writes_defaults = versions.release(version) < (3, 16)
         self._shared: dict[int, Layer] = {}
         self._sizes: dict[Layer, int] = {}
         self._depth = self._work = 0
 
     def model(self, entry: Entry) -> Any:
-        if entry["class_name"] not in ("Functional", "Sequential"):
-            raise ValueError(
-                f"it holds a {entry['class_name']!r:.80}, and only Sequential and functional "
-                "models can be read."
-            )
         model = self._layer(entry)
-        if not model.built:
+        if not isinstance(model, Model):
+            raise ValueError(f"it holds {model!r:.80}, which is not a model.")
+        if not model.inputs and (shapes := (entry.get("build_config") or {}).get("input_shape")):
+            model.start_from(_any_batch(shapes))
+        if not model.inputs:
             raise ValueError("its model has no input shape: it was saved before being built.")
         return model
 
@@ -55,11 +60,12 @@ class Reader:
             options = {key: self._value(value) for key, value in config.items()}
             for key in ("jit_compile", "steps_per_execution"):  # only Keras's speed depends on them
                 options.pop(key, None)
-            if isinstance(options.get("loss"), list):
-                options["loss"] = one_or_list(options["loss"])
             model.compile(**options)
         except ValueError as error:
-            raise ValueError(f"{error} To open it uncompiled, pass compile=False.") from error
+            raise ValueError(
+                f"{error} Give your own in custom_objects, or to open it uncompiled, pass "
+                "compile=False."
+            ) from error
 
     def _layer(self, entry: Entry) -> Layer:
         if (key := entry.get("shared_object_id")) in self._shared:
@@ -102,21 +108,21 @@ class Reader:
         model = Sequential(name=entry["config"].get("name"))
         model._chain, model.declared = chain, self._depth == 1  # `add` would reconnect each time
         if shape:
-            model.shape_after([tuple(shape)])
+            model.start_from(_any_batch(shape))
         self._sizes[model] = size
         return model
 
     def _graph(self, entry: Entry) -> Layer:
         config = entry["config"]
         entries = {one.get("name") or one["config"]["name"]: one for one in config["layers"]}
-        made = {name: self._layer(one) for name, one in entries.items()}
+        made = {name: self._layer_or_operation(one) for name, one in entries.items()}
         nodes = {
             (name, index): node
             for name, one in entries.items()
             for index, node in enumerate(one["inbound_nodes"], one.get("first_node", 0))
         }
         size = self._count([made[name] for name, _ in nodes])
-        sources = {key: _sources(key[0], node) for key, node in nodes.items()}
+        sources = {key: self._sources(key[0], node) for key, node in nodes.items()}
         if sum(map(len, sources.values())) > 10 * MAX_CALLS:
             raise ValueError(f"it has more than {10 * MAX_CALLS:,} connections, the limit.")
         results = {(name, 0): [layer.output] for name, layer in made.items() if is_input(layer)}
@@ -130,39 +136,83 @@ class Reader:
             if is_input(layer):
                 raise ValueError(f"{layer!r} is called as if it were no input.")
             given = [results[name, call][index] for name, call, index in sources[key]]
-            outputs = layer(one_or_list(given), training=self._flag(layer, nodes[key]))
-            results[key] = outputs if isinstance(outputs, list) else [outputs]
+            call = self._value({"args": nodes[key]["args"], "kwargs": nodes[key]["kwargs"]})
+            call = refill(call, given, _Tensor)
+            options = (
+                self._options(layer, call["kwargs"]) if isinstance(layer, Layer) else call["kwargs"]
+            )
+            results[key] = leaves(layer(*call["args"], **options))
 
-        def ends(tree: Any) -> list[Symbol]:
+        def ends(tree: Any) -> Any:
             if isinstance(tree, dict):
-                return ends([tree[key] for key in sorted(tree)])
+                return {key: ends(branch) for key, branch in tree.items()}
             if not isinstance(tree[0], str):
-                return [symbol for branch in tree for symbol in ends(branch)]
+                return [ends(branch) for branch in tree]
             name, call, index = tree
-            return [results[name, call - (entries[name]["class_name"] == "Functional")][index]]
+            return results[name, call - (entries[name]["class_name"] == "Functional")][index]
 
         inputs, outputs = ends(config["input_layers"]), ends(config["output_layers"])
         model = Model(inputs, outputs, name=config.get("name"))
         self._sizes[model] = size
         return model
 
-    def _flag(self, layer: Layer, node: Entry) -> bool | None:
-        """The `training` argument of a call."""
-        options = dict(node["kwargs"])
-        training, mask = options.pop("training", None), options.pop("mask", None)
-        if masked := any(mask) if isinstance(mask, list) else mask:
-            options["mask"] = masked
-        if options or training not in (None, True, False):
-            name = next(iter(options), "training")
+    def _sources(self, name: str, node: Entry) -> list[Any]:
+        """The (layer, call, output) of each tensor that a call takes."""
+        call = self._value({"args": node["args"], "kwargs": node["kwargs"]})
+        if not (tensors := leaves(call, _Tensor)):
+            raise ValueError(
+                f"{name!r:.80} is called on something other than the outputs of layers."
+            )
+        return [one.history for one in tensors]
+
+    def _layer_or_operation(self, entry: Entry) -> Any:
+        if operations.is_operation(entry):
+            return operations.caller_of(entry["class_name"], self._value(entry["config"]))
+        return self._layer(entry)
+
+    def _options(self, layer: Layer, given: Entry) -> Entry:
+        """The named arguments of a call, without those that Keras writes for no reason."""
+        options = {
+            name: value
+            for name, value in given.items()
+            if any(one is not None for one in leaves(value))
+        }
+        training = options.pop("training", None)
+        unknown = [name for name in options if name not in parameters(type(layer).call)]
+        if unknown or training not in (None, True, False):
+            name = next(iter(unknown), "training")
             raise ValueError(f"{layer!r} is called with {name}=, which is not supported.")
         if self._writes_defaults and not isinstance(layer, Graph) and training == layer.augments:
-            return None  # older versions write each layer's default here, and then override it
-        return training
+            return options  # older versions write each layer's default here, and then override it
+        return options | {"training": training}
+
+    def _own(self, entry: Entry) -> Any:
+        """The caller's class for an entry, if there is one."""
+        return self.custom.get(entry["class_name"]) or self.custom.get(entry.get("registered_name"))
+
+    def _lambda(self, config: Entry) -> Any:
+        """A Lambda's function. Keras stores the machine code of one without a name: never run."""
+        entry = config["function"]
+        if not isinstance(entry, dict):  # Keras 2 wrote a function's name, or a list with its code
+            entry = {"class_name": "function" if isinstance(entry, str) else "", "config": entry}
+        if config.get("name") in self.custom and entry["class_name"] != "function":
+            return self.custom[config["name"]]
+        if entry["class_name"] == "Functional":
+            graph: Any = self._layer(entry)
+            graph.declared = False
+            return lambda inputs: graph.call(inputs)
+        if entry["class_name"] == "function" and callable(function := self._value(entry)):
+            return function
+        wanted = entry["config"] if entry["class_name"] == "function" else config.get("name")
+        raise ValueError(
+            f"its Lambda {config.get('name')!r:.80} needs a function, and minidl runs no code from "
+            f"a file. Give it in custom_objects={{{wanted!r:.80}: ...}}."
+        )
 
     def _object(self, entry: Entry) -> Any:
         name, module = entry["class_name"], entry.get("module", "")
-        built_in = KNOWN.get((module, name))
-        kind = built_in or self.custom.get(name)
+        built_in = BUILT_IN.get((module, name))
+        kind = built_in or self._own(entry)
         if not (isinstance(kind, type) and issubclass(kind, Configurable)):
             raise ValueError(
                 f"it uses {name!r:.80} (from {module!r:.80}), which minidl does not have. Give a "
@@ -177,12 +227,14 @@ class Reader:
             if built_in and key.endswith("_initializer"):
                 with suppress(ValueError):  # one that minidl lacks has done its work already
                     config[key] = self._value(value)
-            elif built_in and isinstance(value, dict) and _is_class(value):
-                config[key] = value["class_name"]  # such as a regularizer: it is refused by name
+            elif kind is layers.Lambda and key == "function":
+                config[key] = self._lambda(entry["config"])
+            elif built_in and key.endswith("_constraint") and isinstance(value, dict):
+                config[key] = value["class_name"]  # so that it is refused by name
             elif not (built_in and _needless(kind, key, value)):
                 config[key] = self._value(value)
         try:
-            return getattr(kind, "from_config", lambda config: kind(**config))(config)
+            return kind.from_config(config)
         except (ValueError, TypeError) as error:
             raise ValueError(f"{name} {config.get('name')!r:.80}: {error}") from error
 
@@ -196,10 +248,20 @@ class Reader:
                         f"it holds an array of {config['dtype']!r:.80}, not of numbers."
                     )
                 return np.array(config["value"], config["dtype"])
+            case {"class_name": "__keras_tensor__", "config": {"keras_history": list(history)}}:
+                return _Tensor(history)
+            case {"class_name": "__slice__", "config": dict(config)}:
+                return slice(*(self._value(config[one]) for one in ("start", "stop", "step")))
+            case {"class_name": "__ellipsis__"}:
+                return ...
+            case {"class_name": "function", "config": str(name), "module": "keras.ops"}:
+                return operations.by_name(name)
+            case {"class_name": "function", "config": str(name), "module": "keras.activations"}:
+                return activations.get(name)
             case {"class_name": "function", "config": str(name)}:
                 return self.custom.get(name, name)  # built-in ones are known by name
             case {"class_name": str(name), "config": dict()}:
-                kind = self.custom.get(name)
+                kind = self._own(value)
                 own = isinstance(kind, type) and issubclass(kind, Layer)
                 layer = own or name in ("Functional", "Sequential")
                 layer = layer or value.get("module") == "keras.layers"
@@ -211,10 +273,6 @@ class Reader:
         return value
 
 
-def _is_class(value: Entry) -> bool:
-    return "module" in value and value["class_name"] != "function"
-
-
 def _needless(kind: type, key: str, value: Any) -> bool:
     """Whether this is an option that minidl lacks, and that changes nothing in a saved model."""
     if key == "dtype":  # every input is converted to the model's type
@@ -224,15 +282,8 @@ def _needless(kind: type, key: str, value: Any) -> bool:
     return key in ("label_smoothing", "input_axes", "output_axes") and not value
 
 
-def _sources(name: str, node: Entry) -> list[Any]:
-    """The (layer, call, output) of each tensor that a call takes."""
-    given = node["args"][0] if len(node["args"]) == 1 else node["args"]
-    if isinstance(given, dict) and given.get("class_name") == "__tuple__":
-        given = given["config"]["value"]
-    elif isinstance(given, dict) and "class_name" not in given:
-        given = [given[key] for key in sorted(given)]
-    tensors: list[Any] = given if isinstance(given, list) else [given]
-    kinds = {isinstance(one, dict) and one["class_name"] for one in tensors}
-    if kinds != {"__keras_tensor__"}:
-        raise ValueError(f"{name!r:.80} is called on something other than the outputs of layers.")
-    return [one["config"]["keras_history"] for one in tensors]
+def _any_batch(shapes: Any) -> Any:
+    """Shapes from a file, as tuples. Keras keeps the size of the first batch that it saw."""
+    if isinstance(shapes, dict):
+        return {key: _any_batch(one) for key, one in shapes.items()}
+    return list(map(_any_batch, shapes)) if isinstance(shapes[0], list) else (None, *shapes[1:])

@@ -4,12 +4,15 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
+
+ENGINES = ("fast", "numpy")
 
 # Keras options that minidl lacks, with the values at which they do nothing.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
@@ -21,7 +24,12 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "ema_momentum": (0.99,),
     "groups": (1,),
     "invert": (False,),
-    "jit_compile": (False, "auto"),
+    "mask_zero": (False,),
+    "rms_scaling": (False,),
+    "use_gate": (False,),
+    "flash_attention": (None, False),
+    "aggregation": ("none",),
+    "jit_compile": (False, True, "auto"),
     "momentum": (0,),
     "multi_label": (False,),
     "optional": (False,),
@@ -40,12 +48,11 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
 _NEUTRAL_AT_NONE = re.compile(
     r".*_(regularizer|constraint)|lora_(rank|alpha)|quantization_config|renorm_clipping"
     r"|ema_overwrite_frequency|loss_scale_factor|gradient_accumulation_steps|ignore_class"
-    r"|loss_weights|weighted_metrics|bounding_box_format|input_axes|output_axes"
+    r"|constraint|mask|sliding_window|weighted_metrics|bounding_box_format|input_axes|output_axes"
     r"|num_labels|label_weights"
 )
 _INSTEAD = {
     "lr": " Write learning_rate=.",
-    "kernel_regularizer": " To keep weights small, use optimizers.AdamW(weight_decay=...).",
     "data_format": " Channels go last: use x.transpose(0, 2, 3, 1).",
 }
 _layers_named: Counter[str] = Counter()
@@ -119,11 +126,50 @@ def pair(name: str, value: Any) -> tuple[int, int]:
     return positive(name, both[0]), positive(name, both[1])
 
 
+def accepts(kind: type, name: str) -> bool:
+    """Whether the constructor of `kind`, or of a parent, has a parameter of that name."""
+    constructors = (vars(one)["__init__"] for one in kind.__mro__[:-1] if "__init__" in vars(one))
+    return any(name in inspect.signature(one).parameters for one in constructors)
+
+
 class Configurable:
-    """An object that keeps each constructor argument in an attribute of the same name."""
+    """An object that keeps each constructor argument in an attribute of the same name.
+
+    A class written for Keras, with a `call` or `__call__` of its own, need not: its arguments are
+    remembered for it.
+    """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        made = super().__new__(cls)
+        if not getattr(getattr(cls, "call", cls.__call__), "__module__", "minidl.").startswith(
+            "minidl."
+        ):
+            with suppress(TypeError):  # the constructor itself says what is wrong
+                made._given = inspect.signature(cls.__init__).bind(None, *args, **kwargs)
+        return made
+
+    def _remembered(self) -> dict[str, Any]:
+        given, config = self._given, {}
+        for name, value in list(given.arguments.items())[1:]:
+            kind = given.signature.parameters[name].kind
+            if kind == inspect.Parameter.VAR_POSITIONAL:
+                raise ValueError(
+                    f"{type(self).__name__} takes *{name}, so it needs a get_config()."
+                )
+            config |= value if kind == inspect.Parameter.VAR_KEYWORD else {name: value}
+        if any(one.kind == one.VAR_KEYWORD for one in given.signature.parameters.values()):
+            usual = ("name", "trainable", "dtype")
+            config |= {name: getattr(self, name) for name in usual if hasattr(self, name)}
+        return config
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        return cls(**config)
 
     def get_config(self) -> dict[str, Any]:
         """The arguments that would make this object again, following `**options` to the parents."""
+        if "_given" in vars(self):
+            return self._remembered()
         config: dict[str, Any] = {}
         for kind in type(self).__mro__[:-1]:
             if "__init__" not in vars(kind):

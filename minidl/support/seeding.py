@@ -5,6 +5,7 @@ from that seed and the training step, never from a generator that moves on. That
 run repeats an unbroken one, and why a gradient check sees the same dropout mask on every pass.
 """
 
+import math
 import random
 from collections import Counter
 from collections.abc import Iterator
@@ -51,3 +52,16 @@ def generator(owner: object, seed: int, outside: Iterator[int]) -> np.random.Gen
     key, uses = current
     uses[owner] += 1
     return np.random.default_rng([seed, len(key) + 1, *key, uses[owner]])
+
+
+def within_moment() -> bool:
+    """Whether a step, or a check, is already under way."""
+    return _moment.get() is not None
+
+
+def coin_flips(rng: np.random.Generator, shape: tuple[int, ...], chance: float) -> np.ndarray:
+    """Booleans, each true with that chance."""
+    # Sixteen random bits for each entry are plenty, and several times cheaper than a float.
+    count = math.prod(shape)
+    noise = rng.bit_generator.random_raw(count // 4 + 1).view(np.uint16)
+    return noise[:count].reshape(shape) >= round((1 - chance) * 2**16)

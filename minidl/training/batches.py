@@ -1,71 +1,21 @@
-"""Whatever `fit`, `evaluate` and `predict` are given, as a stream of batches."""
+"""Inputs, labels and their weights as arrays for one model, and arrays cut into batches."""
 
-import contextvars
-import itertools
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from minidl.layer import Array, Symbol, augmenting
-from minidl.layers.graph import fits
+from minidl.layer import Array, Symbol
+from minidl.layers.graph import Graph, fits
 from minidl.support.arguments import positive
+from minidl.support.trees import leaves, map_leaves
+from minidl.training.objective import for_each_output
 
 
 class Batch(NamedTuple):
     inputs: list[Array]
-    labels: Any = None
+    labels: Any = None  # an array, or for a model with several outputs, a list with one for each
     weights: Any = None
-
-
-class Feed:
-    """Batches from a dataset or any other iterable of x, (x, y) or (x, y, weights)."""
-
-    def __init__(self, source: Any, inputs: Sequence[Symbol], steps: int | None = None) -> None:
-        self.source, self._inputs = source, inputs
-        self._limit = None if steps is None else positive("The number of steps", steps)
-        self._length = len(source) if isinstance(source, Sized) else None
-        self.steps = self._limit or self._length
-        self._endless: Iterator[Any] | None = None
-
-    def batches(self, epoch: int | None = None) -> Iterator[Batch]:
-        """The batches of a training `epoch`; without one, a pass in fixed order, unaugmented."""
-        count = 0
-        for item in itertools.islice(self._items(epoch), self._limit):
-            if not isinstance(item, Batch):
-                x, *rest = item if isinstance(item, tuple | list) else (item,)
-                item = Samples(as_batch(self._inputs, x, *rest), 1).whole
-            count += 1
-            yield item
-        if not count:
-            raise ValueError(
-                "There are no samples: the data gave no batch. A generator is used up by one pass; "
-                "make it endless and give steps_per_epoch, or pass arrays or a dataset."
-            )
-
-    def _items(self, epoch: int | None) -> Iterator[Any]:
-        if epoch is None:
-            items = self._pass(None)
-            return items if isinstance(self.source, Samples) else _unaugmented(items)
-        if not (self._limit and self._length):
-            return self._pass(epoch)
-        if self._endless is None:  # each epoch of `steps` goes on from where the last one ended
-            first, done = divmod(epoch * self._limit, self._length)
-            passes = itertools.chain.from_iterable(map(self._pass, itertools.count(first)))
-            self._endless = itertools.islice(passes, done, None)
-        return self._endless
-
-    def _pass(self, epoch: int | None) -> Iterator[Any]:
-        if hasattr(self.source, "batches"):
-            return iter(self.source.batches(epoch))
-        return itertools.islice(self.source, self._length)  # Keras's sequences end only by `len`
-
-
-def _unaugmented(items: Iterator[Any]) -> Iterator[Any]:
-    context = contextvars.copy_context()
-    context.run(augmenting.set, False)
-    while (item := context.run(next, items, None)) is not None:
-        yield item
 
 
 class Samples:
@@ -73,7 +23,7 @@ class Samples:
 
     def __init__(self, whole: Batch, batch_size: int, seed: int | None = None) -> None:
         self.whole, self.batch_size, self._seed = whole, positive("batch_size", batch_size), seed
-        arrays = [*whole.inputs, *(one for one in whole[1:] if one is not None)]
+        arrays = leaves(whole, Array)
         shapes = [one.shape for one in arrays]
         if len({shape[:1] for shape in shapes}) > 1 or not shapes[0]:
             raise ValueError(f"Inputs and labels need one row for each sample; got {shapes}.")
@@ -85,12 +35,7 @@ class Samples:
         return -(-self.count // self.batch_size)
 
     def rows(self, which: Any) -> Batch:
-        inputs, labels, weights = self.whole
-        return Batch(
-            [one[which] for one in inputs],
-            None if labels is None else labels[which],
-            None if weights is None else weights[which],
-        )
+        return Batch(*map_leaves(lambda one: None if one is None else one[which], self.whole))
 
     def batches(self, epoch: int | None = None) -> Iterator[Batch]:
         order = None
@@ -111,25 +56,65 @@ class Samples:
         return training, Samples(self.rows(slice(cut, None)), self.batch_size)
 
 
-def as_batch(inputs: Sequence[Symbol], x: Any, y: Any = None, weights: Any = None) -> Batch:
-    """Arrays for a model that starts from `inputs`, which are none while it has no shapes."""
-    if not inputs:
-        arrays = [_numbers(x)]
-    else:
-        listed = isinstance(x, list | tuple) and (
-            len(inputs) > 1 or (len(x) == 1 and getattr(x[0], "ndim", 0) == len(inputs[0].shape))
+def as_batch(model: Graph, x: Any, y: Any = None, weights: Any = None) -> Batch:
+    """Arrays in the order of the model's inputs and outputs."""
+    inputs = model_inputs(model, x)
+    if len(model.outputs) == 1 and not isinstance(y, Mapping) and not isinstance(weights, Mapping):
+        y = y[0] if _is_wrapped(y, len(inputs[0]) if inputs[0].ndim else 0) else y
+        return Batch(inputs, _labels(y), _weights(weights))
+    names = model.output_names
+    if isinstance(y, Array):
+        raise ValueError(f"The outputs {names} each need labels: pass a list or a dict of arrays.")
+    labels = list(map(_labels, for_each_output(names, y, "y")))
+    weights = list(map(_weights, for_each_output(names, weights, "sample_weight")))
+    return Batch(inputs, labels, weights) if names[1:] else Batch(inputs, labels[0], weights[0])
+
+
+def model_inputs(model: Graph, x: Any) -> list[Array]:
+    """An array for each of the model's inputs. A model that has no shapes yet takes theirs."""
+    if not model.inputs:
+        several = isinstance(x, list | tuple) and model.is_subclass and _is_several(x)
+        if isinstance(x, Mapping):
+            model.start_from({name: _shape(one) for name, one in x.items()})
+        else:
+            model.start_from([_shape(one) for one in x] if several else _shape(x))
+    inputs = model.inputs
+    if isinstance(x, Mapping):
+        x = model.in_order(dict(x))
+    listed = isinstance(x, list | tuple) and (
+        len(inputs) > 1 or (len(x) == 1 and getattr(x[0], "ndim", 0) == len(inputs[0].shape))
+    )
+    arrays = [_numbers(one) for one in (x if listed else [x])]
+    return list(map(_with_channel, arrays, inputs)) if len(arrays) == len(inputs) else arrays
+
+
+def _is_several(x: Any) -> bool:
+    """A few arrays are several inputs; a long list of them is one for each sample."""
+    return 0 < len(x) <= 8 and all(hasattr(one, "shape") for one in x)
+
+
+def _is_wrapped(y: Any, samples: int) -> bool:
+    return isinstance(y, list | tuple) and len(y) == 1 and samples > 1 and hasattr(y[0], "shape")
+
+
+def _shape(x: Any) -> tuple[Any, ...]:
+    return (None, *_numbers(x).shape[1:])
+
+
+def _labels(y: Any) -> Array | None:
+    return None if y is None else np.asarray(y)
+
+
+def _weights(given: Any) -> Array | None:
+    """One for each sample, or for each position of an output, such as a pixel."""
+    if given is None:
+        return None
+    weights = _numbers(given)
+    if not np.isfinite(weights).all():
+        raise ValueError(
+            f"sample_weight needs one finite number for each sample; got {given!r:.60}."
         )
-        arrays = [_numbers(one) for one in (x if listed else [x])]
-        if len(arrays) == len(inputs):
-            arrays = list(map(_with_channel, arrays, inputs))
-    if weights is not None:
-        weights = _numbers(weights)
-        if weights.shape[1:] not in ((), (1,)) or not np.isfinite(weights).all():
-            raise ValueError(
-                f"sample_weight needs one finite number for each sample; got {weights!r:.60}."
-            )
-        weights = weights.ravel()
-    return Batch(arrays, None if y is None else np.asarray(y), weights)
+    return weights.ravel() if weights.shape[1:] in ((), (1,)) else weights
 
 
 def _numbers(x: Any) -> Array:
@@ -158,9 +143,11 @@ def _with_channel(x: Array, symbol: Symbol) -> Array:
 
 def is_dataset(x: Any) -> bool:
     """Whether `x` yields batches, rather than holding the samples itself."""
-    if isinstance(x, str | Mapping) or x is None:
+    if isinstance(x, str) or x is None:
         raise ValueError(f"Expected arrays or a dataset; got {type(x).__name__} {x!r:.60}.")
-    return hasattr(x, "batches") or not (isinstance(x, list | tuple) or hasattr(x, "__array__"))
+    return hasattr(x, "batches") or not (
+        isinstance(x, list | tuple | Mapping) or hasattr(x, "__array__")
+    )
 
 
 def class_numbers(labels: Array) -> Array:
@@ -171,6 +158,11 @@ def class_numbers(labels: Array) -> Array:
     return table.argmax(axis=1) if table.shape[1] > 1 else np.round(table[:, 0]).astype(int)
 
 
-def class_weights(labels: Array, class_weight: Mapping[int, float]) -> Array:
-    """Each sample's weight, by its class. A class that is not listed weighs 1."""
-    return np.array([class_weight.get(one, 1.0) for one in class_numbers(labels).tolist()], float)
+def weighted(batch: Batch, class_weight: Mapping[int, float] | None) -> Batch:
+    """`batch` with a weight for each sample, by its class. A class that is not listed weighs 1."""
+    if not class_weight or batch.labels is None:
+        return batch
+    if batch.weights is not None:
+        raise ValueError("Pass class_weight or sample_weight, not both. This data has weights.")
+    weights = [class_weight.get(one, 1.0) for one in class_numbers(batch.labels).tolist()]
+    return batch._replace(weights=np.array(weights, float))

@@ -4,10 +4,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from minidl.layer import Layer, Symbol, one_or_list
+from minidl.layer import Layer, Symbol
 from minidl.layers.graph import Graph
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike, replacing
+from minidl.support.trees import one_or_list
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 _LONGEST_SIDE = 30_000  # pixels; Graphviz draws no more than 32,767

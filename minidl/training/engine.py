@@ -1,131 +1,100 @@
-"""Getting a graph ready to run: lowered, checked, and handed to the kernels unless told not to."""
+"""Getting a model ready to run: lowered, checked, and handed to the kernels unless told not to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from minidl.fast.probe import kernels_work
-from minidl.graph.backprop import Arrays, Program
+from minidl.graph.backprop import Program, differentiable
+from minidl.graph.programs import Programs, any_batch
+from minidl.graph.tracing import lower
 from minidl.layer import Array, Layer, Shape
-from minidl.layers.graph import Graph, differentiable
-from minidl.losses import Loss
-from minidl.optimizers import Optimizer
+from minidl.optimizers import stand_ins
 from minidl.training.checks import pixels
-from minidl.training.objective import Objective
-
-ENGINES = ("fast", "numpy")
-_PLANNED_FROM = ("_trainable", "dtype", "activation", "negative_slope", "calls")
+from minidl.training.passes import Pass, Prepared, ending
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """A program for one input shape and mode, with the objective that scores it, if any."""
+class Purpose:
+    """What a program is for, which decides what it computes and keeps."""
 
-    program: Program
-    objective: Any
-    dtype: str | None  # what to convert inputs to; a compiled program does that itself
-    rescalers: dict[int, pixels.Expecting]
-
-    def check(self, inputs: Sequence[Array]) -> None:
-        for position, rescaler in self.rescalers.items():
-            pixels.refuse_scaled_pixels(inputs[position], rescaler)
-
-    def run(self, inputs: Sequence[Array]) -> tuple[Arrays, Callable[[Arrays], Arrays]]:
-        if len({len(one) for one in inputs}) > 1 or not len(inputs[0]):
-            shapes = ", ".join(str(one.shape) for one in inputs)
-            raise ValueError(f"Inputs need the same number of samples, at least one; got {shapes}.")
-        return self.program.run([np.asarray(one, self.dtype) for one in inputs])
+    training: bool = False
+    scored: bool = False  # a loss follows: keep the logits, and compute the weights' penalties
+    backward: bool = False
+    watch_inputs: bool = False
+    watch: tuple[Layer, ...] = ()
 
 
-class Engine:
-    """Prepares one graph's programs, and keeps them until a layer is frozen or changed."""
+PREDICTING, EVALUATING = Purpose(), Purpose(scored=True)
 
-    def __init__(self, graph: Graph, name: str) -> None:
-        self.graph, self.name = graph, name
-        self._start_afresh()
 
-    def _start_afresh(self) -> None:
-        self._layers, self.weights = self.graph.all_layers(), self.graph.weights
-        self.trainable = self.graph.trainable_variables
-        self._settings = self._current_settings()
-        self._prepared: dict[Any, Prepared] = {}
+class Engine(Programs):
+    """Runs one model, in NumPy or on the kernels."""
 
-    def refresh(self) -> "Engine":
-        """Notice changes made to the layers since the last call."""
-        if self._current_settings() != self._settings:
-            self._start_afresh()
-        return self
-
-    def _current_settings(self) -> list[Any]:
-        """All that can change which steps a program has, and which of them go backward."""
-        settings: list[Any] = [weight.trainable for weight in self.weights]
-        for attributes in map(vars, self._layers):
-            settings += map(attributes.get, _PLANNED_FROM)
-        return settings
+    def __init__(self, model: Layer, name: str) -> None:
+        super().__init__(model)
+        self.name = name
 
     @property
     def compiled(self) -> bool:
         """The kernels are float32; a float64 model always runs in NumPy."""
-        wanted = self.name == "fast" and all(one.dtype == "float32" for one in self._layers)
+        wanted = self.name == "fast" and all(one.dtype == "float32" for one in self.layers)
         return wanted and kernels_work()
 
-    def prepare(
-        self,
-        shapes: Sequence[Shape],
-        training: bool = False,
-        loss: Loss | None = None,
-        learning: bool = False,
-        watch: tuple[Layer, ...] = (),
-    ) -> Prepared:
-        """The program for inputs of `shapes`. One that is `learning` can go backward."""
-        any_batch = [(None, *shape[1:]) for shape in shapes]
-        key = (*any_batch, training, loss, learning, watch)
-        if (prepared := self._prepared.get(key)) is None:
-            if len(self._prepared) >= 64:  # photos of many sizes must not fill the memory
-                self._prepared = {}
-            prepared = self._prepared[key] = self._prepare(
-                any_batch, training, loss, learning, watch
-            )
-        return prepared
+    def run(self, inputs: Sequence[Array], purpose: Purpose, check: bool = False) -> Pass:
+        """One forward pass. With `check`, the inputs are first looked at for the usual mistakes."""
+        prepared = self.prepare([one.shape for one in inputs], purpose)
+        if len({len(one) for one in inputs}) > 1 or not len(inputs[0]):
+            shapes = ", ".join(str(one.shape) for one in inputs)
+            raise ValueError(f"Inputs need the same number of samples, at least one; got {shapes}.")
+        if check:
+            prepared.check(inputs)
+        return Pass(prepared, [np.asarray(one, prepared.dtype) for one in inputs])
 
-    def _prepare(
-        self,
-        shapes: list[Shape],
-        training: bool,
-        loss: Loss | None,
-        learning: bool,
-        watch: tuple[Layer, ...],
-    ) -> Prepared:
-        program = self.graph.lower(shapes, training)
-        rescalers = pixels.input_rescalers(program)
-        objective = loss and Objective(loss, program)
-        if objective:
-            program = replace(program, watched=frozenset([objective.source]))
-        if learning:
-            program = differentiable(program, [program.made_by[layer] for layer in watch])
+    def prepare(self, shapes: Sequence[Shape], purpose: Purpose) -> Prepared:
+        """The program for inputs of `shapes`, with any batch size."""
+        sizes = any_batch(shapes)
+        return self.get((*sizes, purpose), lambda: self._prepare(sizes, purpose))
+
+    def _prepare(self, shapes: list[Shape], purpose: Purpose) -> Prepared:
+        plain = program = lower(self.layer, shapes, purpose.training, purpose.scored)
+        endings = [
+            ending(program, one) if purpose.scored else (None, None) for one in plain.outputs
+        ]
+        program = replace(program, watched=frozenset(one for _, one in endings if one is not None))
+        if purpose.backward:
+            watched = [_output_of(layer, program) for layer in purpose.watch]
+            program = differentiable(program, [*watched, *program.inputs * purpose.watch_inputs])
+        rescalers, find_kernel = pixels.input_rescalers(plain), None
         if self.compiled:
             from minidl.fast import substitution  # importing Numba takes a while
 
-            program = substitution.optimise(program)
-        return Prepared(program, objective, None if self.compiled else self.graph.dtype, rescalers)
+            program, find_kernel = substitution.optimise(program), substitution.update_rule
+        if purpose.backward:
+            stand_ins.offer(find_kernel, self.layer.weights)
+        dtype = (
+            None if self.compiled else self.layer.dtype
+        )  # a compiled program converts for itself
+        return Prepared(program, plain.inputs, endings, dtype, rescalers)
 
-    def layers_in_numpy(self) -> set[Layer]:
-        """The layers that no kernel stands in for during training."""
-        shapes = [(None, *(n or 224 for n in one.shape[1:])) for one in self.graph.inputs]
-        program = differentiable(self.graph.lower(shapes, training=True))
-        slow = {step.layer for step in program.steps if isinstance(step.layer, Layer)}
-        if not self.compiled:
-            return slow
-        from minidl.fast import substitution
+    def engines(self, shapes: Sequence[Shape]) -> dict[Any, set[bool]]:
+        """For each layer, whether the instructions that it makes in training run compiled."""
+        program = differentiable(self.layer.lower(list(shapes), training=True))
+        compiled: set[Any] = set()
+        if self.compiled:
+            from minidl.fast import substitution
 
-        return slow - substitution.compiled_layers(program)
+            compiled = substitution.compiled_layers(program)
+        found: dict[Any, set[bool]] = {}
+        for one in program.instructions:
+            found.setdefault(one.owner, set()).add(one.layer in compiled)
+        return found
 
-    def update_rule(self, optimizer: Optimizer) -> Callable[..., Array] | None:
-        """The kernel that stands in for the optimizer's `update`, if there is one."""
-        if not self.compiled:
-            return None
-        from minidl.fast import substitution
 
-        return substitution.update_rule(optimizer)
+def _output_of(layer: Layer, program: Program) -> Any:
+    made = {*program.inputs, *(one.output for one in program.instructions)}
+    if program.made_by.get(layer) not in made:
+        raise ValueError(f"The model's outputs do not depend on {layer!r}.")
+    return program.made_by[layer]

@@ -1,20 +1,17 @@
 """A look inside a model: one batch's gradients, at the weights and at any layer's output."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from minidl.layer import Array, Layer
-from minidl.losses import Loss
 from minidl.support import seeding
 from minidl.training.batches import Batch
-
-if TYPE_CHECKING:
-    from minidl.training.model import Model
+from minidl.training.engine import Purpose
+from minidl.training.objective import Objective
+from minidl.training.replaying import set_aside
+from minidl.training.step import Runnable
 
 
 @dataclass(frozen=True)
@@ -27,40 +24,58 @@ class Gradients:
     at: list[Array]  # dL/d(that output)
 
 
+class HalfStep:
+    """What a pass in training would have changed. That happens once its gradients are applied.
+
+    So a look at the gradients changes nothing, and a step by hand still trains as `fit` does.
+    """
+
+    def __init__(self, model: Runnable, before: list[Array]) -> None:
+        self.model, self.before = model, dict(zip(model.weights, before, strict=True))
+        self.moved = {w: w.value for w, old in self.before.items() if w.value is not old}
+        for weight in self.before:
+            weight.on_applied = self
+
+    def was_applied(self) -> bool:
+        return any(weight.value is not old for weight, old in self.before.items())
+
+    def __call__(self) -> None:
+        for weight, old in self.before.items():
+            weight.on_applied = None
+            if weight in self.moved and weight.value is old:
+                weight.value = self.moved[weight]  # such as batch normalization's averages
+        self.model.steps_trained += 1  # so the next step draws other dropout masks
+
+
 def gradients_of(
-    model: Model, batch: Batch, at: Sequence[str | Layer], training: bool, loss: Loss
+    model: Runnable, batch: Batch, at: Sequence[str | Layer], training: bool, objective: Objective
 ) -> Gradients:
     """Go forward and backward once, then put back the weights and gradients that the model had."""
     watch = tuple(_find(model, wanted) for wanted in at)
-    shapes = [one.shape for one in batch.inputs]
-    prepared = model.current_engine().prepare(shapes, training, loss, True, watch)
-    prepared.check(batch.inputs)
-    kept = [(weight, weight.value, weight.grad) for weight in model.weights]
-    try:
-        for weight, value, _ in kept:
-            weight.grad = np.zeros(value.shape, value.dtype)
+    purpose, weights = Purpose(training, scored=True, backward=True, watch=watch), model.weights
+    if weights and (earlier := weights[0].on_applied) and earlier.was_applied():
+        earlier()  # the weights were changed by hand, with no optimizer
+    before = [weight.value for weight in weights]
+    with set_aside(weights):
         with seeding.moment(model.steps_trained):
-            values, backward = prepared.run(batch.inputs)
-        mean, start = prepared.objective(values, batch.labels, None)
-        found = backward(start)
-        symbols, last = [prepared.program.made_by[one] for one in watch], prepared.objective.output
-        if last in symbols and last not in found:  # the loss went round it, to the logits
-            each, back = loss.forward(loss.targets(batch.labels, values[last]), values[last])
-            found[last] = back(np.full_like(each, 1 / len(each)))
+            done = model.current_engine().run(batch.inputs, purpose, check=True)
+        if training:
+            HalfStep(model, before)
+        loss = objective(batch.labels, done.tagged(), None, done.penalties)
+        found = done.backward(dy := loss.backward())
+        symbols = [done.program.made_by[layer] for layer in watch]
+        for output, d in zip(done.program.outputs, dy, strict=True):
+            if output in symbols and output not in found and d is not None:
+                found[output] = d  # the loss went round it, to the logits
         return Gradients(
-            mean,
+            loss.total,
             [weight.grad for weight in model.trainable_variables],
-            [values[one].copy() for one in symbols],
-            [np.array(found[one]) if one in found else 0 * values[one] for one in symbols],
+            [done.values[one].copy() for one in symbols],
+            [np.array(found[one]) if one in found else 0 * done.values[one] for one in symbols],
         )
-    finally:
-        for weight, value, grad in kept:
-            weight.grad = grad
-            if weight.value is not value:  # batch normalization moved its averages
-                weight.value = value
 
 
-def _find(model: Model, wanted: str | Layer) -> Layer:
+def _find(model: Runnable, wanted: str | Layer) -> Layer:
     starts = [symbol.node.layer for symbol in model.inputs if symbol.node]
     for layer in (*starts, *model.layers, *model.all_layers()):
         if wanted in (layer, layer.name):

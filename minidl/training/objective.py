@@ -1,132 +1,109 @@
-"""A loss and metrics paired with the way a model ends, refusing pairs that cannot learn."""
+"""The loss that a model is trained on: one for each output, weighted, plus the penalties."""
 
-import copy
-from collections.abc import Callable, Sequence
-from typing import Any, cast
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minidl import losses, metrics
-from minidl.graph.backprop import Arrays, Program
-from minidl.layer import Array, Backward, Symbol
-from minidl.layers import Activation, Dense, Softmax
-from minidl.losses import Crossentropy, Loss
-from minidl.metrics import Metric
+from minidl import losses
+from minidl.layer import Array, Backward
+from minidl.losses import Loss
+from minidl.support.tagged import Deferred, Output
+from minidl.support.trees import map_leaves
+from minidl.training.checks.losses import check_gradient, check_losses
+
+NO_LABELS = "There are no labels: pass y, or a dataset of (x, y) batches."
 
 
-def ending(program: Program) -> tuple[str | None, Symbol]:
-    """The activation that makes the output ("linear" for a bare Dense), and its input."""
-    output = program.outputs[0]
-    for step in program.steps:
-        if step.output is output and isinstance(step.layer, Dense):
-            return "linear", output
-        if step.output is output and type(step.layer) in (Activation, Softmax):
-            return cast(Activation | Softmax, step.layer).activation, step.inputs[0]
-    return None, output
+class Scored(NamedTuple):
+    """The loss of one batch."""
+
+    total: float
+    parts: list[float | None]  # each output's own, before its weight
+    backward: Callable[..., list[Any]]  # gives the gradient of the total at each output
 
 
 class Objective:
-    """Scores the output of one lowered program with `loss`."""
+    """`loss` and `loss_weights` are one for all of the outputs `names`, or a list, or a dict."""
 
-    def __init__(self, loss: Loss, program: Program) -> None:
-        if len(program.outputs) != 1:
-            raise ValueError(f"A loss needs one output; this model has {len(program.outputs)}.")
-        self.loss, self.output = loss, program.outputs[0]
-        self.source = self.output
-        self._forward: Callable[[Array, Array], tuple[Array, Backward]] = loss.forward
-        activation, logits = ending(program)
-        categorical = "softmax" in (activation, getattr(loss, "activation", None))
-        if categorical and self.output.shape[-1] == 1:
-            raise ValueError(
-                "A softmax or categorical loss over one unit always gives 1, so nothing can be "
-                'learnt. For two classes use Dense(1, activation="sigmoid") with '
-                'loss="binary_crossentropy".'
-            )
-        if isinstance(loss, Crossentropy):
-            _check_pairing(loss, activation)
-            if activation == loss.activation and type(loss).forward is Crossentropy.forward:
-                self.source, self._forward = logits, loss.of_logits
+    def __init__(self, names: list[str], loss: Any, loss_weights: Any = None) -> None:
+        self.names = names
+        self.losses: list[Loss | None] = for_each_output(names, as_losses(loss), "loss")
+        given = for_each_output(names, loss_weights, "loss_weights")
+        self.factors = [1.0 if one is None else float(one) for one in given]
 
-    def __call__(self, values: Arrays, y: Array, weights: Array | None) -> tuple[float, Arrays]:
-        """The mean loss, and its gradient: the start of the backward pass."""
-        scored = values[self.source]
-        each, backward = self._forward(self.loss.targets(y, scored), scored)
-        if np.shape(each) != scored.shape[:1]:
-            raise ValueError(
-                f"{type(self.loss).__name__} must give one loss for each sample, of shape "
-                f"{scored.shape[:1]}; got {np.shape(each)}."
-            )
-        shares = np.full(len(each), 1 / len(each), scored.dtype)
-        if weights is not None:
-            shares *= weights
-        gradient = np.asarray(backward(shares), scored.dtype)
-        if gradient.shape != scored.shape:
-            raise ValueError(
-                f"The backward pass of {type(self.loss).__name__} gave shape {gradient.shape}, not "
-                f"{scored.shape}."
-            )
-        return float(each.dot(shares)), {self.source: gradient}
-
-
-def _check_pairing(loss: Crossentropy, activation: str | None) -> None:
-    name = type(loss).__name__
-    if loss.from_logits and activation in ("sigmoid", "softmax"):
-        raise ValueError(
-            f"The model ends in {activation}, so it gives probabilities, but {name} was told "
-            f"from_logits=True. Remove from_logits=True, or remove the {activation}."
-        )
-    if not loss.from_logits and activation in ("linear", "relu", "tanh", "silu"):
-        raise ValueError(
-            f"{name} needs probabilities, but the model's last activation is {activation}. End in "
-            f'activation="{loss.activation}", or in none and pass from_logits=True.'
+    def __call__(
+        self, labels: Any, outputs: Sequence[Array], weights: Any = None, penalties: Any = ()
+    ) -> Scored:
+        """Score the `outputs`. There is an array of `labels` for each, and maybe of `weights`."""
+        total, parts, backs = float(sum(penalties)), [], []
+        rows = zip(self.losses, self.factors, self.listed(labels), outputs, strict=True)
+        for (loss, factor, y, out), weight in zip(rows, self.listed(weights), strict=True):
+            part, back = _mean_loss(loss, y, out, weight) if loss else (None, lambda _: None)
+            total += factor * (part or 0)
+            parts.append(part)
+            backs.append((back, factor))
+        return Scored(
+            total, parts, lambda dtotal=1: [back(factor * dtotal) for back, factor in backs]
         )
 
-
-def checked_metrics(given: Any) -> list[str | Metric]:
-    """The `metrics` argument of `compile` as a list, with unknown names refused."""
-    listed = list(given) if isinstance(given, list | tuple) else [given] if given else []
-    names = [one if one in ("accuracy", "acc") else metrics.get(one).name for one in listed]
-    if len({"loss", *names}) <= len(names):
-        raise ValueError(f"Each metric needs its own name, set with name=; got {names}.")
-    return listed
+    def listed(self, arrays: Any) -> list[Any]:
+        """A batch holds one array for one output, and a list for several."""
+        return arrays if isinstance(arrays, list) else [arrays] * len(self.names)
 
 
-class Scores:
-    """The mean loss and metrics of the batches seen so far."""
+def _mean_loss(loss: Loss, y: Array, out: Array, weights: Array | None) -> tuple[float, Backward]:
+    """Σ weight · loss / count, and its gradient at `out` for a factor on it."""
+    if y is None:
+        raise ValueError(NO_LABELS)
+    if weights is not None and weights.ndim > 1:
+        return _by_position(loss, y, out, weights)
+    each, backward = loss.forward(y, out)
+    check_losses(loss, each, out)
+    shares = np.full(len(each), 1 / len(each), out.dtype)
+    if weights is not None:
+        shares *= weights
+    return float(each.dot(shares)), lambda factor: check_gradient(
+        loss, backward(shares * factor), out
+    )
 
-    def __init__(self, loss: Loss, wanted: Sequence[str | Metric]) -> None:
-        self._loss, self._wanted = loss, wanted
-        self._metrics: list[Metric] = []
-        self._total, self.count = 0.0, 0
 
-    def add(self, loss: float, y: Array, outputs: Array) -> None:
-        if not self.count:
-            self._metrics = [self._fresh(one, y, outputs) for one in self._wanted]
-        self._total += loss * len(y)
-        self.count += len(y)
-        for metric in self._metrics:
-            try:
-                metric.update_state(y, outputs)
-            except ValueError as error:
-                raise ValueError(
-                    f"The metric {metric.name!r} cannot score labels of shape {y.shape} against "
-                    f"outputs of shape {outputs.shape}. The Sparse metrics take class numbers, the "
-                    'other Categorical ones take one-hot labels, and "accuracy" takes either.'
-                ) from error
+def _by_position(loss: Loss, y: Array, out: Any, weights: Array) -> tuple[float, Backward]:
+    """With a weight for each pixel, each pixel counts as a sample."""
+    if weights.shape not in (positions := out.shape[:-1], (*positions, 1)):
+        raise ValueError(
+            f"sample_weight needs one finite number for each sample, or for each of the positions "
+            f"{positions}; got shape {weights.shape}."
+        )
+    loss.targets(y, np.asarray(out))  # a refusal names the shapes as they were given
+    rows = (weights.size, -1)
+    logits = None if out.logits is None else out.logits.reshape(rows)
+    flat = Output.of(out.reshape(rows), out.activation, logits)
+    mean, back = _mean_loss(loss, y.reshape(rows), flat, weights.ravel())
 
-    def _fresh(self, wanted: str | Metric, y: Array, outputs: Array) -> Metric:
-        """A metric at zero. As in Keras, the shapes decide what "accuracy" means."""
-        if wanted not in ("accuracy", "acc"):
-            metric = copy.copy(metrics.get(wanted))
-            metric.reset_state()
-            return metric
-        name = str(wanted)
-        if outputs.shape[-1] == 1:
-            logits = isinstance(self._loss, losses.BinaryCrossentropy) and self._loss.from_logits
-            return metrics.BinaryAccuracy(name, threshold=0.0 if logits else 0.5)
-        if y.shape == outputs.shape:
-            return metrics.CategoricalAccuracy(name)
-        return metrics.SparseCategoricalAccuracy(name)
+    def backward(factor: Array) -> Any:
+        if not isinstance(d := back(factor), Deferred):
+            return d.reshape(out.shape)
+        return Deferred(
+            lambda: np.reshape(np.asarray(d), out.shape), d.by_logits.reshape(out.shape)
+        )
 
-    def logs(self) -> dict[str, float]:
-        return {"loss": self._total / self.count} | {m.name: m.result() for m in self._metrics}
+    return mean, backward
+
+
+def as_losses(given: Any) -> Any:
+    """The `loss` argument of `compile`, with a Loss in the place of each name or function."""
+    return map_leaves(lambda one: None if one is None else losses.get(one), given)
+
+
+def for_each_output(names: list[str], given: Any, what: str) -> list[Any]:
+    """One thing for each output: the same for all, those of a list, or those that a dict names."""
+    if isinstance(given, Mapping):
+        if unknown := [name for name in given if name not in names]:
+            raise ValueError(f"{what} names {unknown[0]!r}, but the outputs are named {names}.")
+        return [given.get(name) for name in names]
+    if not isinstance(given, list | tuple):
+        return [given] * len(names)
+    if len(given) != len(names):
+        raise ValueError(f"{what} has {len(given)} entries, for the {len(names)} outputs {names}.")
+    return list(given)

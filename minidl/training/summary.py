@@ -1,25 +1,31 @@
 """The table that `model.summary()` prints."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from minidl.layer import Layer, one_or_list
+from minidl.graph.conventions import shapes_of
+from minidl.layer import Layer
 from minidl.layers.graph import Graph
+from minidl.support.trees import one_or_list
 
 
-def summary_lines(
-    graph: Graph, in_numpy: set[Layer], expand_nested: bool, show_trainable: bool
-) -> list[str]:
+def summary_lines(graph: Any, expand_nested: bool, show_trainable: bool) -> list[str]:
     """One row for each layer: output shape, parameter count, and the engine that runs it."""
+    engines, made_by = {}, {}
+    if graph.inputs or getattr(graph, "built_for", None):
+        given = [one.shape for one in graph._connected().inputs]
+        sized = [(None, *(n or 224 for n in shape[1:])) for shape in given]
+        engines = graph.current_engine().engines(sized)
+        made_by = graph.lower(given).made_by
 
     def rows(graph: Graph, indent: str) -> Iterator[list[str]]:
-        outputs = {node.layer: node.outputs for node in reversed(graph.calls)}
+        outputs = {node.layer: one_or_list(node.outputs) for node in reversed(graph.calls)}
         for layer in graph.layers:
-            symbols = outputs.get(layer) or (layer.nodes[0].outputs if graph.built else ())
             yield [
                 f"{indent}{layer.name} ({type(layer).__name__})",
-                str(one_or_list([symbol.shape for symbol in symbols]) or "?"),
+                str(shapes_of(outputs.get(layer, made_by.get(layer))) or "?"),
                 f"{layer.count_params():,}" if layer.built else "?",
-                _engine(layer, in_numpy) if layer in outputs else "",
+                _engine(layer, engines),
                 ("yes" if layer.trainable_variables else "no") if layer.weights else "",
             ]
             if expand_nested and isinstance(layer, Graph):
@@ -37,7 +43,7 @@ def summary_lines(
     rule = "-" * (sum(widths) + 2 * len(widths) - 2)
     trainable = sum(weight.value.size for weight in graph.trainable_variables)
     lines = [f'Model: "{graph.name}"', header, rule, *body, rule]
-    if not graph.built:
+    if not graph.inputs:
         return [*lines, "The shapes will come from the first data, or from an Input(shape) first."]
     return [
         *lines,
@@ -47,7 +53,12 @@ def summary_lines(
     ]
 
 
-def _engine(layer: Layer, in_numpy: set[Layer]) -> str:
-    working = [one for one in layer.all_layers() if one.nodes and one.nodes[0].inputs]
-    slow = [one in in_numpy for one in working if not isinstance(one, Graph)]
-    return "NumPy" if all(slow) else "mixed" if any(slow) else "compiled"
+def _engine(layer: Layer, engines: dict[Any, set[bool]]) -> str:
+    compiled = set().union(*(engines.get(one, ()) for one in layer.all_layers()))
+    return (
+        "mixed"
+        if len(compiled) > 1
+        else "compiled"
+        if True in compiled
+        else "NumPy" * len(compiled)
+    )

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from minidl import layers
-from minidl.graph.backprop import Step
+from minidl.graph.backprop import Instruction
 from minidl.layers.augmentation import Augmentation
 from minidl.layers.convolution import Convolution
 from minidl.layers.window import Margins
@@ -33,7 +33,7 @@ class Twin(nn.Module):
     def __init__(self, model: Any, training: bool, logits: bool, exact: bool = False) -> None:
         super().__init__()
         program = model.lower([model.input_shape], training)
-        steps = program.steps[:-1] if logits else program.steps
+        steps = program.instructions[:-1] if logits else program.instructions
         self.source, self.result = program.inputs[0], steps[-1].output
         self.calls: dict[Any, tuple[Any, tuple[Any, ...]]] = {}
         readers = Counter(value for step in steps for value in step.inputs)
@@ -76,7 +76,10 @@ class Twin(nn.Module):
 def check(model: Any, images: np.ndarray) -> None:
     """Raise unless the twin's logits are those of the model's NumPy layers."""
     program = model.lower([model.input_shape], training=False)
-    logits, twin = program.steps[-1].inputs[0], Twin(model, training=False, logits=True, exact=True)
+    logits, twin = (
+        program.instructions[-1].inputs[0],
+        Twin(model, training=False, logits=True, exact=True),
+    )
     wanted = replace(program, outputs=(logits,)).run([images.astype(np.float32)])[0][logits]
     error = np.linalg.norm(twin(as_input(images)).movedim(1, -1).numpy() - wanted) / np.linalg.norm(
         wanted
@@ -139,7 +142,7 @@ def _affine(scale: Any, offset: Any) -> Operation:
     return (lambda x: (x * a).add_(b)) if b.any() else (lambda x: x * a)
 
 
-def _operation(step: Step, in_place: bool, exact: bool) -> Operation:
+def _operation(step: Instruction, in_place: bool, exact: bool) -> Operation:
     layer: Any = step.layer
     match layer:
         case layers.Dense():

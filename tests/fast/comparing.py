@@ -4,7 +4,7 @@ import numpy as np
 
 import minidl
 from minidl.fast import substitution
-from minidl.layers.graph import differentiable
+from minidl.graph.backprop import differentiable
 from minidl.support import seeding
 
 

@@ -117,7 +117,11 @@ def test_a_compiled_step_equals_its_chain(links, kind, data):
     ways = [(a, b, c) for a in (True, False) for b in (True, False) for c in (True, False)]
     for training, trainable, watch_inputs in data.draw(st.permutations(ways)):
         model.trainable = trainable
-        last = substitution.substitute(lowered(model, xs, training, watch_inputs)).steps[-1].layer
+        last = (
+            substitution.substitute(lowered(model, xs, training, watch_inputs))
+            .instructions[-1]
+            .layer
+        )
         if type(last) is kind and [s.layer for s in last.chain][-len(chain) :] == chain:
             break
     else:

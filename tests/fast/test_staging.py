@@ -32,7 +32,7 @@ def test_stretches_run_in_stages_with_the_same_result(monkeypatch, training, unf
     model, xs = squeeze_excite_network(), [quarters(rng, (21, 16, 16, 3))]
     for layer in model.layers[:-unfrozen]:
         layer.trainable = False
-    steps = substitution.optimise(lowered(model, xs, training, False)).steps
+    steps = substitution.optimise(lowered(model, xs, training, False)).instructions
     split = [s for s in steps if isinstance(s.layer, staging.Stage) and s.layer.samples <= 8]
     assert split
     assert_engines_agree(model, xs, training, watch_inputs=unfrozen == 99)

@@ -50,7 +50,7 @@ CASES = {
 
 def assert_compiled_and_right(model, xs, training=True, watch=True):
     program = lowered(model, xs, training, watch)
-    assert substitution.compiled_layers(program) >= {step.layer for step in program.steps}
+    assert substitution.compiled_layers(program) >= {step.layer for step in program.instructions}
     assert_engines_agree(model, xs, training, watch)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from minidl import Input, Layer, Sequential, layers, losses
+from minidl import Input, Layer, Sequential, layers, losses, ops
 from minidl.gradcheck import check_function, check_layer, check_loss, check_model
 
 RNG = np.random.default_rng(0)
@@ -130,7 +130,7 @@ def test_overlapping_windows_that_overwrite_each_other():
 
 def test_a_softmax_whose_backward_gives_zero_is_caught():
     def softmax(x):
-        return layers.activations.softmax(x)[0], lambda dy: 0 * dy
+        return ops.softmax(x), lambda dy: 0 * dy
 
     assert found(check_function(softmax, X)) == [("x", "missing")]
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minidl import layers
+from minidl import layers, ops
 from minidl.gradcheck import check_layer
 from minidl.layers.activations import FUNCTIONS
 from minidl.layers.interpolation import INTERPOLATIONS
@@ -77,7 +77,26 @@ filtering = {"filters": channels, "activation": activations, "use_bias": flags}
 interpolations = st.sampled_from(INTERPOLATIONS)
 sized = {"height": sides, "width": sides}
 
+tokens = st.tuples(batches, sides, st.integers(1, 6))
 CASES = {
+    layers.LayerNormalization: case(
+        images, axis=st.sampled_from([-1, 1, [1, 3], [-3, -2, -1]]), center=flags, scale=flags
+    ),
+    layers.Embedding: case(input_dim=st.just(4), output_dim=channels),
+    layers.EinsumDense: case(
+        tokens,
+        equation=st.sampled_from(["abc,cde->abde", "...c,cde->...de"]),
+        output_shape=st.just((None, 2, 3)),
+        bias_axes=st.sampled_from([None, "e", "d", "de"]),
+        activation=activations,
+    ),
+    layers.MultiHeadAttention: st.tuples(
+        st.fixed_dictionaries(
+            {"num_heads": batches, "key_dim": sides, "dropout": st.sampled_from([0, 0.3])}
+        ),
+        tokens.map(lambda shape: [shape, (shape[0], 3, 4)]),
+    ),
+    layers.Lambda: case(function=st.just(lambda x: ops.tanh(x) * x[..., :1])),
     layers.Average: broadcast(),
     layers.CenterCrop: case(images, **sized),
     layers.Conv2DTranspose: windowed("kernel_size", **filtering) | spaced_out(**filtering),
@@ -161,6 +180,7 @@ def test_the_backward_pass_is_the_derivative(kind, data, seed, ties, training):
     rng = np.random.default_rng(seed)
     x = [rng.standard_normal(shape, np.float32) for shape in shapes]
     x = [one.round() for one in x] if ties else x
+    x = [rng.integers(0, 4, shapes[0])] if kind is layers.Embedding else x
     layer = kind(**options)
     layer.shape_after(shapes)
     for weight in layer.non_trainable_variables:  # a variance of 1 would hide a missing division

@@ -26,7 +26,7 @@ CASES = {
 def test_every_public_loss_has_a_case():
     kinds = [one for one in vars(losses).values() if isinstance(one, type)]
     found = {one for one in kinds if issubclass(one, losses.Loss)}
-    assert found - {losses.Loss, losses.Crossentropy} == set(CASES)
+    assert found - {losses.Loss, losses.Crossentropy, losses.FunctionLoss} == set(CASES)
 
 
 @pytest.mark.parametrize("kind", CASES, ids=lambda kind: kind.__name__)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import minidl
 from minidl import Input, Model, Sequential, layers
-from minidl.layers.graph import differentiable
+from minidl.graph.backprop import differentiable
 
 X = np.random.default_rng(0).normal(size=(5, 3))
 
@@ -51,7 +51,7 @@ def test_a_shared_layer_gathers_the_gradient_of_each_use():
 
 
 def test_gradients_add_where_paths_meet():
-    start = Input((3,))
+    start = Input((3,), dtype="float64")
     square = layers.Multiply()([start, start])
     model = Model(start, layers.Add()([square, start, square]))
     y, backward = model.forward(X, True)
@@ -129,9 +129,9 @@ def test_the_gradient_passes_through_a_frozen_layer_to_a_trainable_one():
 
 
 def test_a_very_deep_model_needs_no_recursion():
-    start = end = Input((3,))
+    start = end = Input((3,), dtype="float64")
     for _ in range(1500):
-        end = layers.Activation("linear")(end)
+        end = layers.Activation("linear", dtype="float64")(end)
     assert_array_equal(Model(start, end).forward(X, False)[0], X)
 
 
@@ -154,15 +154,15 @@ def test_layers_are_listed_by_their_distance_from_the_output():
     [
         (lambda: Model(Input((3,)), linear()(Input((3,)))), "not in `inputs`"),
         (lambda: Model(X, X), "must come from Input"),
-        (lambda: Model(), "subclass with call"),
+        (lambda: Model(), "defines call"),
         (lambda: Sequential([Input((3,)), layers.ReLU(name="a"), layers.ReLU(name="a")]), "'a'"),
         (lambda: Sequential([layers.Flatten]), "Expected a layer"),
         (lambda: Sequential([layers.ReLU(), Input((3,))]), "only come first"),
         (lambda: Sequential([layers.ReLU()] * 2), "in the model already"),
         (lambda: Sequential([layers.ReLU()]).output, "no shapes yet"),
         (lambda: Sequential([layers.ReLU(name="a")]).get_layer("b"), "It has: a"),
-        (lambda: Input((3,)) + Input((3,)), r"Add\(\)"),
-        (lambda: Input((3,)) / 255, "Rescaling"),
+        (lambda: Input((3,)) + Input((4,)), r"ops.add cannot take shape \(None, 3\) and"),
+        (lambda: np.asarray(Input((3,))), "no value"),
         (lambda: layers.Add()([Input((3,)), Input((4,))]), "3 and 4 do not match"),
     ],
 )

@@ -7,8 +7,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 import minidl
-from minidl.layer import one_or_list
-from minidl.training.engine import ENGINES
+from minidl.support.arguments import ENGINES
+from minidl.support.trees import one_or_list
 from parity.layerwise import keras_pass, minidl_pass
 from parity.twins import precision
 from parity.verdict import worst_error

@@ -9,7 +9,7 @@ from scipy import stats
 
 import minidl
 from minidl.layers.warp import FILL_MODES
-from minidl.training.engine import ENGINES
+from minidl.support.arguments import ENGINES
 from parity.layerwise import keras_pass, minidl_pass
 from tests.parity.compare import assert_close, seeds
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import minidl
 from minidl.layers.interpolation import INTERPOLATIONS
-from minidl.training.engine import ENGINES
+from minidl.support.arguments import ENGINES
 from parity.layerwise import keras_pass, minidl_pass
 from tests.parity.compare import assert_close, seeds
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import minidl
-from minidl.training.engine import ENGINES
+from minidl.support.arguments import ENGINES
 from tests.parity.compare import assert_close
 
 RNG = np.random.default_rng(0)

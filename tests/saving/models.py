@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 
 import minidl
-from minidl.layer import one_or_list
+from minidl.support.trees import one_or_list
 
 SHAPE = (8, 8, 3)
 

@@ -192,13 +192,12 @@ def test_keras_applications_run_and_fine_tune(keras, name, path):
 @pytest.mark.parametrize(
     ("make", "named"),
     [
-        (lambda layers: layers.LayerNormalization(), "LayerNormalization"),
+        (lambda layers: layers.UnitNormalization(), "UnitNormalization"),
         (lambda layers: layers.Lambda(lambda x: x), "Lambda"),
         (lambda layers: layers.Conv2D(2, 3, lora_rank=2), "lora_rank"),
-        (lambda layers: layers.Dense(2, activation="gelu"), "gelu"),
-        (lambda layers: layers.Dense(2, kernel_regularizer="l2"), "kernel_regularizer"),
-        (lambda layers: lambda x: x - x, "Subtract"),
-        (lambda layers: lambda x: x * 2, "multiply"),
+        (lambda layers: layers.Dense(2, activation="glu"), "glu"),
+        (lambda layers: layers.Dense(2, kernel_constraint="non_neg"), "kernel_constraint"),
+        (lambda layers: lambda x: (x < 1) ^ (x < 0), "logical_xor"),
     ],
 )
 def test_an_unknown_layer_or_option_is_named(keras, make, named, path):

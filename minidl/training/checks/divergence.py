@@ -1,20 +1,67 @@
-"""Stopping when the loss is no longer a number, with the last weights that gave one."""
+"""Stopping when the loss is no longer a number, with the last weights that gave one.
 
-from __future__ import annotations
+Training replaces a weight's array rather than writing into it. So a list of the arrays is a
+snapshot for free, and `is` tells whether a weight has changed.
+"""
 
+import math
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from minidl.layer import Array
 
-if TYPE_CHECKING:
-    from minidl.training.model import Model
+
+class Watch:
+    """Watches over the steps of one epoch."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, trainable = model, model.trainable_variables
+        if not trainable:
+            raise ValueError(f"{model!r} has no trainable weights: every layer is frozen.")
+        for weight in trainable:
+            weight.grad.fill(0)
+        model.unseen_data = True
+        self._weights = model.weights
+        self._at_start = self._values()
+
+    def _values(self) -> list[Array]:
+        return [weight.value for weight in self._weights]
+
+    def over(self, inputs: Sequence[Array]) -> Self:
+        """A context for one step on these inputs. If it fails, the step does not count."""
+        self._inputs, self._before, self._steps = inputs, self._values(), self.model.steps_trained
+        return self
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        if failure:
+            self.model.steps_trained = self._steps
+        else:
+            self.model.last_step = self._before, self._values()
+
+    def check_loss(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            self.model.steps_trained = self._steps
+            _stop(self.model, f"The loss is {loss}", self._before, self._inputs)
+
+    def check_weights(self) -> None:
+        """The last update of an epoch has no loss after it to show that it went wrong."""
+        values = self._values()
+        changed = (now for now, then in zip(values, self._at_start, strict=True) if now is not then)
+        if not all(np.isfinite(value).all() for value in changed):
+            _stop(self.model, "A weight is not finite", values, [])
 
 
-def stop(model: Model, what: str, values: Sequence[Array], inputs: Sequence[Array]) -> NoReturn:
+def check_validation(model: Any, loss: float, inputs: Sequence[Array]) -> None:
+    if not math.isfinite(loss):
+        _stop(model, f"The validation loss is {loss}", [w.value for w in model.weights], inputs)
+
+
+def _stop(model: Any, what: str, values: Sequence[Array], inputs: Sequence[Array]) -> NoReturn:
     """Raise, because the weights `values` gave `what` on `inputs`. If they are to blame, undo them.
 
     Training replaces a weight's array rather than writing into it, so the arrays from before the

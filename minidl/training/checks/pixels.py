@@ -18,9 +18,10 @@ def input_rescalers(program: Program) -> dict[int, Expecting]:
     origin = {symbol: position for position, symbol in enumerate(program.inputs)}
     scaled_by: dict[Symbol, Rescaling] = {}
     found: dict[int, Expecting] = {}
-    for step in program.steps:
-        layer, source = step.layer, step.inputs[0]
-        if source not in origin or not isinstance(layer, Rescaling | Augmentation):
+    for step in program.instructions:
+        if not isinstance(layer := step.layer, Rescaling | Augmentation):
+            continue
+        if (source := step.inputs[0]) not in origin:
             continue
         origin[step.output] = origin[source]
         if earlier := scaled_by.get(source):

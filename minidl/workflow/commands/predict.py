@@ -170,10 +170,10 @@ def _gives_logits(model: Model) -> bool:
     """Whether the last layer with weights has no sigmoid or softmax after it."""
     program = model.lower([model.inputs[0].shape], training=False)
     after = {program.outputs[0]}
-    for step in (step for step in reversed(program.steps) if step.output in after):
-        if getattr(step.layer, "weights", None):
+    for step in (step for step in reversed(program.instructions) if step.output in after):
+        if step.layer.weights:
             break
-        kind = getattr(step.layer, "activation", type(step.layer).__name__.lower())
+        kind = getattr(step.layer, "activation", step.layer.name)
         if kind in ("sigmoid", "softmax"):
             return False
         after.update(step.inputs)

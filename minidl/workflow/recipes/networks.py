@@ -6,7 +6,8 @@ import numpy as np
 
 from minidl import layers, losses, optimizers
 from minidl.layer import Layer, Symbol
-from minidl.training.model import Model, Sequential
+from minidl.training.model import Model
+from minidl.training.sequential import Sequential
 from minidl.workflow.prototype import PrototypeClassifier
 from minidl.workflow.recipes.features import Features
 from minidl.workflow.recipes.fitting import Schedule, Task

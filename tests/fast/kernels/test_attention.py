@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from minidl.fast.kernels.attention import Attention
-from minidl.layers.activations import softmax
+from minidl.ops import softmax
 
 
 def formula(q, k, v, scale, mask, factors, dy):
     scores, factors = np.einsum("bthd,bshd->bhts", q, k, dtype=float) * scale, factors * mask
-    p, back = softmax(np.where(mask, scores, -1e9))
+    p, back = softmax.formula(np.where(mask, scores, -1e9))
     ds = back(np.einsum("bthd,bshd->bhts", dy, v, dtype=float) * factors) * scale * mask
     return (
         np.einsum("bhts,bshd->bthd", p * factors, v),

@@ -21,7 +21,8 @@ class Doubled(layers.Dense):
 def test_a_subclass_is_run_as_written_even_if_it_widens_the_dtype():
     model, xs = chain((6,), layers.Dense(5), Doubled(4), layers.Dense(3)), [quarters(rng, (3, 6))]
     kinds = [
-        type(step.layer) for step in substitution.substitute(lowered(model, xs, True, False)).steps
+        type(step.layer)
+        for step in substitution.substitute(lowered(model, xs, True, False)).instructions
     ]
     assert [issubclass(kind, Compiled) for kind in kinds] == [True, True, False, True]
     assert kinds[2] is Checked

@@ -1,0 +1,140 @@
+"""Keeping a layer's programs from one call to the next, until anything in the layer changes."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minidl.graph.backprop import Arrays, Program, differentiable
+from minidl.graph.conventions import parameters
+from minidl.graph.examples import Shape
+from minidl.graph.holding import layers_in
+from minidl.graph.symbols import Symbol
+from minidl.graph.tracing import lower
+from minidl.ops.operation import Array, Backward
+from minidl.support.trees import leaves, refill
+
+
+class Programs:
+    """What has been prepared for one layer or model, by input shape and mode."""
+
+    def __init__(self, layer: Any) -> None:
+        self.layer = layer
+        self._prepared: dict[Any, Any] = {}
+        self._take_stock()
+
+    def get(self, key: Any, prepare: Callable[[], Any]) -> Any:
+        """What `prepare` gave for this key, unless the layer has changed since."""
+        if self.changed():
+            self._prepared = {}
+            self._take_stock()
+        if (prepared := self._prepared.get(key)) is None:
+            if len(self._prepared) >= 64:  # photos of many sizes must not fill the memory
+                self._prepared = {}
+            prepared = self._prepared[key] = prepare()
+            self._take_stock()  # tracing may have built layers
+        return prepared
+
+    def changed(self) -> bool:
+        try:
+            return self._settings() != self._seen
+        except ValueError:  # one array has taken the place of another
+            return True
+
+    def _take_stock(self) -> None:
+        earlier = set(getattr(self, "trainable", self.layer.trainable_variables))
+        self.layers, self.weights = self.layer.all_layers(), self.layer.weights
+        self.trainable = self.layer.trainable_variables
+        for weight in set(self.trainable) - earlier:
+            weight.grad.fill(0)  # no optimizer cleared it while it was frozen
+        self._watched = [(layer, _watched_names(layer)) for layer in self.layers]
+        *attributes, flags = self._settings()
+        self._seen = [*({k: _frozen(v) for k, v in one.items()} for one in attributes), flags]
+
+    def _settings(self) -> list[Any]:
+        attributes = [
+            vars(layer) if names is None else {name: vars(layer).get(name) for name in names}
+            for layer, names in self._watched
+        ]
+        return [*attributes, [(weight.trainable, weight.regularizer) for weight in self.weights]]
+
+
+def _watched_names(layer: Any) -> list[str] | None:
+    """The attributes that can bear on a program, or None for all of them.
+
+    A learner's `forward` runs as it is written, and may keep notes on `self` at every step.
+    """
+    if not type(layer).forward.__module__.startswith("minidl."):
+        held = [name for name, one in vars(layer).items() if layers_in(one)]
+        return ["_trainable", "dtype", *parameters(type(layer).__init__), *held]
+    return (
+        [name for name in vars(layer) if name not in layer.bookkeeping]
+        if layer.bookkeeping
+        else None
+    )
+
+
+def _frozen(value: Any) -> Any:
+    """A list or dict may be changed in place, so it is compared with a copy."""
+    return copy(value) if isinstance(value, list | dict) else value
+
+
+@dataclass(frozen=True)
+class AsLayer:
+    """A program that keeps the contract of a layer: arrays in, and their gradients out."""
+
+    program: Program
+    sources: tuple[Symbol, ...]  # the watched values that hold the inputs
+
+    def forward(self, x: Any) -> tuple[Any, Backward]:
+        arrays = x if isinstance(x, tuple) else (x,)
+        values, walk_back = self.program.run(arrays)
+
+        def backward(dy: Any) -> Any:
+            start: Arrays = {}
+            for output, d in zip(self.program.outputs, by_output(self.program, dy), strict=True):
+                if d is not None:
+                    self.program.gather(start, output, like_output(d, values[output]))
+            dx = input_gradients(self.sources, arrays, walk_back(start))
+            return dx if isinstance(x, tuple) else dx[0]
+
+        return refill(self.program.structure, map(values.get, self.program.outputs)), backward
+
+
+def traced_forward(layer: Any, x: Any, training: bool) -> tuple[Any, Backward]:
+    """`forward` for a layer that defines `call`: its program, run in NumPy."""
+    shapes = any_batch([np.shape(one) for one in (x if isinstance(x, tuple) else [x])])
+
+    def prepare() -> AsLayer:
+        program = lower(layer, shapes, training)
+        return AsLayer(differentiable(program, program.inputs), program.inputs)
+
+    layer.programs = layer.programs or Programs(layer)
+    return layer.programs.get((*shapes, training), prepare).forward(x)
+
+
+def any_batch(shapes: Sequence[Shape]) -> list[Shape]:
+    return [(None, *shape[1:]) for shape in shapes]
+
+
+def by_output(program: Program, dy: Any) -> list[Any]:
+    """A gradient for each output, from one, a list or a dict. One that does not count is None."""
+    given = leaves(dy)
+    return given if len(program.outputs) > 1 or len(given) == 1 else [dy]
+
+
+def like_output(dy: Any, y: Array) -> Array:
+    """A gradient in the dtype of its value, if it has the same shape."""
+    if np.shape(dy) != y.shape:
+        raise ValueError(f"An output of shape {y.shape} got a gradient of shape {np.shape(dy)}.")
+    return np.asarray(dy, y.dtype)
+
+
+def input_gradients(
+    sources: Sequence[Symbol], arrays: Sequence[Array], found: Arrays
+) -> tuple[Array, ...]:
+    """The gradient at each input: zeros, if the outputs do not depend on it."""
+    pairs = zip(sources, arrays, strict=True)
+    return tuple(found[one] if one in found else np.zeros(x.shape, one.dtype) for one, x in pairs)

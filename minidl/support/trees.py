@@ -1,0 +1,36 @@
+"""Nested lists, tuples and dicts of arrays, as Keras takes them for inputs, outputs and labels."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+
+def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    """`tree` with `function` applied to each leaf. A dict is visited in the order of its keys."""
+    if isinstance(tree, list):
+        return [map_leaves(function, branch) for branch in tree]
+    if isinstance(tree, tuple):
+        return tuple([map_leaves(function, branch) for branch in tree])
+    if isinstance(tree, dict):
+        mapped = {key: map_leaves(function, tree[key]) for key in sorted(tree, key=str)}
+        return {key: mapped[key] for key in tree}
+    if isinstance(tree, slice):
+        return slice(*map_leaves(function, [tree.start, tree.stop, tree.step]))
+    return function(tree)
+
+
+def leaves(tree: Any, kind: Any = object) -> list[Any]:
+    """The leaves of `tree` that are of `kind`, in order."""
+    found: list[Any] = []
+    map_leaves(found.append, tree)
+    return [leaf for leaf in found if isinstance(leaf, kind)]
+
+
+def refill(tree: Any, values: Iterable[Any], kind: Any = object) -> Any:
+    """`tree`, with `values` in the places of its leaves of `kind`."""
+    following = iter(values)
+    return map_leaves(lambda leaf: next(following) if isinstance(leaf, kind) else leaf, tree)
+
+
+def one_or_list(items: Sequence[Any]) -> Any:
+    """The only item, or a list of several, as Keras hands them over."""
+    return items[0] if len(items) == 1 else list(items)

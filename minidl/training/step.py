@@ -1,0 +1,88 @@
+"""The public step: `forward` on a whole model, which runs its prepared program."""
+
+from typing import Any
+
+from minidl.layer import Array, Backward
+from minidl.layers.graph import Graph
+from minidl.support import seeding
+from minidl.training import replaying
+from minidl.training.batches import model_inputs
+from minidl.training.checks import pixels
+from minidl.training.engine import Engine, Purpose
+
+
+class Runnable(Graph):
+    """A graph with an engine, and all that a training loop needs to know of a model."""
+
+    bookkeeping = frozenset(
+        [
+            "programs",
+            "steps_trained",
+            "epochs_trained",
+            "losses",
+            "unseen_data",
+            "pixel_range",
+            "last_step",
+            "history",
+            "nodes",
+            "needs_input_gradient",
+            "optimizer",
+            "loss",
+            "loss_weights",
+            "metrics",
+            "stop_training",
+            "class_names",
+            "preprocessing",
+        ]
+    )
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.engine = "fast"
+        self.seed: int = seeding.new_seed()
+        self.steps_trained = self.epochs_trained = 0  # these two number the draws and the shuffles
+        self.losses: list[Array] = []  # the penalties of the latest forward pass
+        self.unseen_data = True  # whether the next batch is looked at for the usual mistakes
+        self.needs_input_gradient = False
+        self.last_step: tuple[list[Array], list[Array]] = [], []  # the weights before and after it
+        self.optimizer: Any = None
+        self.loss: Any = None
+        self.loss_weights: Any = None
+        self.metrics: Any = []
+        self.stop_training = False
+        self.class_names: list[str] | None = None
+        self.preprocessing: dict[str, Any] = {}  # arguments of `read_image`
+        self.pixel_range: tuple[float, float] | None = None  # of the images in training
+
+    def current_engine(self) -> Engine:
+        if not isinstance(self.programs, Engine) or self.programs.name != self.engine:
+            self.programs = Engine(self, self.engine)
+        return self.programs
+
+    def forward(self, x: Any, training: bool = False) -> tuple[Any, Backward]:
+        """The outputs for one batch, and the function that goes backward from their gradient.
+
+        In training, each call draws new dropout masks and moves batch normalization's averages.
+        The backward pass also adds the gradients of the penalties, which are in `losses`.
+        """
+        inputs, engine = model_inputs(self, x), self.current_engine()
+        if seeding.within_moment():  # another layer's `forward` holds this model
+            return replaying.as_inner_layer(engine, inputs, training)
+        wants_dx = self.needs_input_gradient
+        purpose = Purpose(training, scored=True, backward=True, watch_inputs=wants_dx)
+        step, weights = self.steps_trained, [weight.value for weight in engine.weights]
+        with seeding.moment(step):
+            done = engine.run(inputs, purpose, check=self.unseen_data)
+        if training and self.unseen_data:
+            self.pixel_range, self.unseen_data = pixels.range_of(inputs[0]), False
+        self.steps_trained += bool(training)
+        self.losses = done.penalties
+
+        def backward(dy: Any) -> Any:
+            found = done.backward(dy)
+            if wants_dx:
+                return done.input_gradients(found)
+            # A training loop has no use for dL/dx, so it is only computed if someone looks at it.
+            return replaying.later(self, inputs, purpose, step, weights, dy)
+
+        return done.packed(done.tagged()), backward
