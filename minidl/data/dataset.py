@@ -139,7 +139,7 @@ class Dataset:
 
     def with_intensity_range(self, intensity_range: Sequence[float]) -> "Dataset":
         """The same files, read again on the scale of a model's training images."""
-        reading = self.preprocessing | {"intensity_range": intensity_range}
+        reading: dict[str, Any] = self.preprocessing | {"intensity_range": intensity_range}
         loaded = read_images(self.paths or [], self.images.shape[1:3], **reading)
         for path, reason in loaded.unreadable.items():
             raise OSError(f"{path} changed after it was first read: {reason}.")

@@ -76,17 +76,17 @@ def deep_values(image: "Image", path: PathLike) -> tuple[np.ndarray, np.ndarray 
     if image.format not in ("PNG", "TIFF", None):
         return None
     # Pillow would keep the upper 8 of a colour image's 16 bits. Its tiles say what the file holds.
-    if image.format and not (image.tile and ";16" in str(image.tile[0].args)):
+    if image.format and not any(";16" in str(t.args) for t in getattr(image, "tile", [])[:1]):
         return None
     import cv2
 
-    values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if values is None:
+    bgra = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if bgra is None:
         raise OSError("its pixels cannot be decoded")
-    colours = values[..., 2::-1]
-    if values.shape[2] < 4:
+    colours = bgra[..., 2::-1]
+    if bgra.shape[2] < 4:
         return colours, None
-    return colours, to_bytes(values[..., 3], (0, 1 if values.dtype.kind == "f" else 65535))
+    return colours, to_bytes(bgra[..., 3], (0, 1 if bgra.dtype.kind == "f" else 65535))
 
 
 def _open(file: BinaryIO, start: bytes) -> "Image":

@@ -48,7 +48,8 @@ def read_class_folders(
             "such as cats/ and dogs/, or give a table of labels."
         )
     samples: list[Sample] = []
-    masks, strangers = [], []
+    masks: list[Path] = []
+    strangers: list[Path] = []
     for folder, label, split in homes:
         files = all_files(folder, follow_links=follow_links)
         images = [path for path in files if is_image(path.name)]

@@ -100,11 +100,11 @@ def _tables_in(
     listed = {sample.path for labels in tables for sample in labels.samples}
     unlisted = [path for path in locator.images if path not in listed] if tables else []
     remarks = left_out(unlisted, "image", "that no table labels")
-    for path, error in problems:
+    for path, problem in problems:
         if split_of(path.stem) == "train" or split_of(path.parent.name) == "train":
-            return [], [error], []  # the other tables are no data set without this one
-        remarks.append(f"Left out a table: {error}")
-    return tables, [error for _, error in problems], remarks
+            return [], [problem], []  # the other tables are no data set without this one
+        remarks.append(f"Left out a table: {problem}")
+    return tables, [problem for _, problem in problems], remarks
 
 
 def _are_classes(folders: Reading) -> bool:

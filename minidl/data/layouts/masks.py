@@ -4,10 +4,13 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from minidl.data.images import read_picture
+
 _WORD = r"(masks?|gt|ground[-_ ]?truths?|seg|segmentations?)"
 _FOLDER = re.compile(rf"(.*[-_ ])?{_WORD}", re.IGNORECASE)
 _MARK = re.compile(rf"[-_ .]{_WORD}([-_ ]?\d+)?$|^{_WORD}[-_ ]", re.IGNORECASE)
 _CERTAIN = re.compile(r"masks|ground[-_ ]?truths?", re.IGNORECASE)
+_TWINS_TRIED, _MASK_COLOURS = 10, 8
 
 
 def is_mask_folder(name: str) -> bool:
@@ -28,9 +31,9 @@ def find_masks(images: list[Path], home: Path) -> set[Path]:
     others = [path for parts in by_folder if parts not in suspect for path in by_folder[parts]]
     marked = [path for path in others if _MARK.search(path.stem)]
     if not (others and (suspect or marked)):
-        return set()
+        return _twins(others)
     photos = {path.stem for path in others}
-    masks = {path for path in marked if _MARK.sub("", path.stem) in photos}
+    masks = _twins(others) | {path for path in marked if _MARK.sub("", path.stem) in photos}
     numbers = set(map(_numbers, photos)) - {()}
     for parts in suspect:
         stems = [_MARK.sub("", path.stem) for path in by_folder[parts]]
@@ -38,6 +41,26 @@ def find_masks(images: list[Path], home: Path) -> set[Path]:
         if any(map(_CERTAIN.fullmatch, parts)) or 2 * paired > len(stems):
             masks.update(by_folder[parts])
     return masks
+
+
+def _twins(images: list[Path]) -> set[Path]:
+    """`7.png` beside `7.jpg`, where most photos have such a twin and it is a few flat colours."""
+    names = list(map(str, images))
+    photos = {name.rpartition(".")[0] for name in names if name.lower().endswith((".jpg", ".jpeg"))}
+    twins = [name for name in names if name.lower().endswith(".png") and name[:-4] in photos]
+    if 2 * len(twins) <= len(photos):
+        return set()
+    tried = twins[:: len(twins) // _TWINS_TRIED + 1]
+    return set(map(Path, twins)) if 2 * sum(map(_is_flat, tried)) > len(tried) else set()
+
+
+def _is_flat(path: str) -> bool:
+    try:
+        picture = read_picture(path, 64, interpolation="nearest")
+    except OSError:
+        return False
+    counts = sorted(count for count, _ in picture.getcolors(64 * 64) or ())
+    return sum(counts[-_MASK_COLOURS:]) > 0.9 * 64 * 64
 
 
 def _numbers(stem: str) -> tuple[str, ...]:

@@ -3,7 +3,9 @@ import struct
 import zipfile
 import zlib
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from minidl.data import scan_folder
 from minidl.data.yolo.export import read_export
@@ -102,6 +104,7 @@ def test_folders_without_photos_do_not_hide_the_classes(tmp_path):
         ("fish/{}.png", "fish GT/{}.png"),
         ("scan ({}).jpg", "scan ({})_mask.png"),
         ("{}.png", "{}_mask_1.png"),
+        ("{}.jpg", "{}.png"),
     ],
 )
 def test_masks_are_not_photos(tmp_path, photo, mask):
@@ -118,6 +121,13 @@ def test_photos_of_face_masks_are_photos(tmp_path):
     for name in ("with/1_mask.jpg", "with/2_mask.jpg", "without/1.jpg", "without/2_no_mask.jpg"):
         save(tmp_path / name)
     assert summary(tmp_path) == (["with", "without"], 4, [])
+
+
+def test_photos_that_only_share_a_name_are_no_masks(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
+    for name in ("a", "b"):
+        Image.fromarray(noise).save(save(tmp_path / name / "1.jpg").with_suffix(".png"))
+    assert summary(tmp_path) == (["a", "b"], 4, [])
 
 
 def test_images_beside_their_masks_are_no_classes(tmp_path):
