@@ -35,7 +35,7 @@ def read_layout(
     if given.suffix.lower() in (".yaml", ".yml", ".names"):
         raise yolo_refusal(source)
     top = as_folder(given)
-    folders, problem = None, None
+    folders = None
     try:
         folders = read_class_folders(top, class_names, sessions, follow_links)
     except ValueError as error:
@@ -52,7 +52,7 @@ def read_layout(
         raise problems[0]
     refuse_detection_data(top, source)
     if folders is None:
-        raise problem or AssertionError
+        raise problem
     if any(map(is_mask_folder, folders.class_names)):
         raise ValueError(
             f"{source} holds images and their masks ({some(folders.class_names)}), which are no "
@@ -114,6 +114,7 @@ def _are_classes(folders: Reading) -> bool:
     packed = [name for name in names if subject_of(name) != words(name)]
     if len(subjects) == 1 and len(packed) == len(names):
         return False
+    # Among many classes, one may well be called photo or label.
     plain = [name for name in names if is_packaging(name) and not split_of(name)]
     return bool(folders.samples) and len(names) > 1 and not (plain and len(names) < 8)
 
@@ -127,13 +128,16 @@ def _folders_or_table(folders: Reading, tables: list[Labels], source: PathLike) 
     by_folder = {real / s.path.relative_to(folders.root): s for s in folders.samples}
     both = [(by_folder[s.path], s) for s in table.samples if s.path in by_folder]
     pairs = {(ours.label, theirs.label) for ours, theirs in both}
-    if len(pairs) == len(dict(pairs)) == len({label for _, label in pairs}):
+    if not both and len(table.samples) > len(by_folder):
+        conflict = "the table labels other images than the folders hold"
+    elif len(pairs) == len(dict(pairs)) == len({label for _, label in pairs}):
         has_more = len(table.samples) > len(both) or any(b.split and not a.split for a, b in both)
         return table if has_more and len(both) == len(by_folder) else folders
-    ours, theirs = next((pair for pair in both if pair[0].label != pair[1].label), both[0])
+    else:
+        a, b = next((pair for pair in both if pair[0].label != pair[1].label), both[0])
+        conflict = f"{a.path.name} is {a.label!r} by its folder and {b.label!r} by the table"
     raise ValueError(
-        f"{source} can be read in two ways, and they disagree: {ours.path.name} is {ours.label!r} "
-        f"by its folder and {theirs.label!r} by the table.\n"
+        f"{source} can be read in two ways: {conflict}.\n"
         f"1. The labels are in the table: {some(table.class_names)}. Then give {tables[0].table}.\n"
         f"2. The folders are the classes: {some(folders.class_names)}. Then name them with "
         "--classes (class_names= in Python), or move the table away."

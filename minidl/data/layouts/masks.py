@@ -7,14 +7,14 @@ from pathlib import Path
 from minidl.data.images import read_picture
 
 _WORD = r"(masks?|gt|ground[-_ ]?truths?|seg|segmentations?)"
-_FOLDER = re.compile(rf"(.*[-_ ])?{_WORD}", re.IGNORECASE)
+_FOLDER = re.compile(rf"(?!(with|without|no)[-_ ])(.*[-_ ])?{_WORD}", re.IGNORECASE)
 _MARK = re.compile(rf"[-_ .]{_WORD}([-_ ]?\d+)?$|^{_WORD}[-_ ]", re.IGNORECASE)
 _CERTAIN = re.compile(r"masks|ground[-_ ]?truths?", re.IGNORECASE)
 _TWINS_TRIED, _MASK_COLOURS = 10, 8
 
 
 def is_mask_folder(name: str) -> bool:
-    """Whether a name suggests masks. It may also be a class, as in `with_mask`."""
+    """Whether a name suggests masks. It may also be a class, as `mask` is beside `no_mask`."""
     return bool(_FOLDER.fullmatch(name))
 
 

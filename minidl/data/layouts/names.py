@@ -18,7 +18,7 @@ _NO_LABEL = re.compile(
 )
 _SESSION = re.compile(
     r"(mon|tues|wednes|thurs|fri|satur|sun)day|(day|week|session|cam|camera|video|vid|clip|match"
-    r"|game|take|run|batch|part|scene|site|subject|person|patient|user|s|p)[-_ ]?(\d+|[-_ ][a-z])"
+    r"|game|take|run|batch|part|scene|site|patient)[-_ ]?(\d+|[-_ ][a-z])"
     r"|(session|video|clip|match)[a-z]|\d{4}[-_.]?\d\d[-_.]?\d\d.*",
     re.IGNORECASE,
 )

@@ -123,6 +123,13 @@ def test_a_table_beside_class_folders_counts_only_if_it_disagrees(tmp_path):
     assert labels_of(tmp_path, class_names=["cat", "dog"])["cat/1.png"] == "cat"
 
 
+def test_stray_folders_beside_a_table_are_not_taken_for_its_classes(tmp_path):
+    class_folders(tmp_path, {".": 3, "docs": 1, "results": 1})
+    write(tmp_path / "labels.csv", "file,label", "0.png,cat", "1.png,dog", "2.png,dog")
+    with pytest.raises(ValueError, match=r"(?s)two ways.*cat, dog.*docs, results"):
+        scan_folder(tmp_path)
+
+
 def test_what_a_spreadsheet_does_to_cells_is_undone(tmp_path):
     for number in range(4):
         save(tmp_path / f"00{number}.jpg")
