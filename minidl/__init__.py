@@ -44,7 +44,7 @@ __all__ = [
 ]
 
 _ON_FIRST_USE = (  # so that `import minidl` stays quick
-    *("applications", "data", "datasets", "gradcheck", "preprocessing"),
+    *("applications", "backend", "data", "datasets", "gradcheck", "preprocessing"),
     *("saving", "utils", "workflow"),
 )
 sys.meta_path.append(missing.ModuleAdvice)

@@ -43,9 +43,9 @@ def elu(x: Any, alpha: float = 1.0) -> Any:
 
 
 def softmax(x: Any, axis: int = -1) -> Any:
-    """yᵢ = exp(xᵢ) / Σⱼ exp(xⱼ), over the last axis."""
-    last = axis == len(getattr(x, "shape", ())) - 1
-    return _apply(layers.Softmax, x, axis=-1 if last else axis)
+    """yᵢ = exp(xᵢ) / Σⱼ exp(xⱼ), along `axis`."""
+    last = axis in (-1, ops.ndim(x) - 1)
+    return _apply(layers.Softmax, x) if last else ops.softmax(x, axis)
 
 
 def gelu(x: Any, approximate: bool = False) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 # Names that Keras keeps in a core module, and minidl in this package.
 STAND_INS = {
     "minidl.keras": "minidl",
+    "minidl.ops.image": "minidl.compat.image_ops",
     "minidl.tf": "minidl.compat.tf",
     "minidl.utils.PyDataset": "minidl.compat.sequence:PyDataset",
     "minidl.utils.Sequence": "minidl.compat.sequence:PyDataset",
@@ -27,6 +28,8 @@ ADVICE = {
     ),
     r"tf\.Variable": "Make weights with add_weight, in a layer's build; other values are arrays.",
     r"tf\.(io|strings|string)|image\.decode_\w+|list_files|TFRecordDataset": _READ_FILES,
+    r"interleave|flat_map": "Write a Python generator, and pass it to Dataset.from_generator.",
+    r"py_function|numpy_function": "Dataset.map gives NumPy arrays: call the function itself.",
     r"lite": 'Write the file with model.export("model.tflite").',
     r"saved_model": 'Write one with model.export("folder"). To load it here, save it as .keras.',
     r"tensorflow_datasets|tfds|datasets\.\w+": (

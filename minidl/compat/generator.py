@@ -75,7 +75,7 @@ class ImageDataGenerator(PixelRecipe):
         save_format: str = "png",
         follow_links: bool = False,
         subset: str | None = None,
-        interpolation: str = "bilinear",
+        interpolation: str = "nearest",
         keep_aspect_ratio: bool = False,
     ) -> FileFlow:
         """Batches of a folder with a folder for each class. Every image is decoded now, once."""
@@ -106,7 +106,7 @@ class ImageDataGenerator(PixelRecipe):
         save_prefix: str = "",
         save_format: str = "png",
         subset: str | None = None,
-        interpolation: str = "bilinear",
+        interpolation: str = "nearest",
         validate_filenames: bool = True,
     ) -> FileFlow:
         """Batches of the files that a table names. One that cannot be read is listed and left out.

@@ -1,5 +1,6 @@
 """Batches of images and labels, with the methods of `tf.data.Dataset` that image tutorials call."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,18 +8,27 @@ from typing import Any
 
 import numpy as np
 
+from minidl.data.elements import (
+    NumpyIterator,
+    applied,
+    as_tensors,
+    each_array,
+    row_count,
+    row_of,
+    slices,
+    stacked,
+)
 from minidl.data.loading import read_images
+from minidl.data.stream import Stream, Streamable, stream
 from minidl.support import seeding
 from minidl.support.arguments import positive
 from minidl.support.tensor import Tensor
 
 AUTOTUNE = -1
 
-Arrays = tuple[np.ndarray, ...]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Dataset:
+class Dataset(Streamable):
     """A view of `images[rows]` and `labels[rows]`. Methods return new views; none copies.
 
     Iteration, `file_paths`, `predict` and `evaluate` all follow `rows`, so predictions and labels
@@ -37,19 +47,24 @@ class Dataset:
     sample_maps: tuple[Callable[..., Any], ...] = ()
     batch_maps: tuple[Callable[..., Any], ...] = ()
     drop_remainder: bool = False
+    as_floats: bool = True  # whether uint8 images come out as float32, as those of files do
     sizes: np.ndarray | None = None  # of each batch, where repeating left short ones in between
     endless: str | None = None  # "samples" or "batches": what `repeat()` gives again and again
 
     @classmethod
     def from_tensor_slices(cls, tensors: Any) -> "Dataset":
-        """The samples of an array `x`, or of a tuple `(x, y)`. Call `batch` before training."""
-        arrays = _arrays(tensors)
-        if len(arrays) not in (1, 2) or len({a.shape[:1] for a in arrays} - {()}) != 1:
-            raise ValueError(
-                "from_tensor_slices takes x or (x, y) with one row for each sample; got shapes "
-                f"{[array.shape for array in arrays]}."
-            )
-        return cls(arrays[0], arrays[1] if len(arrays) == 2 else None, np.arange(len(arrays[0])))
+        """The samples of an array, or of a tuple or dict of them. Call `batch` before training."""
+        arrays = each_array(np.asarray, tensors)
+        rows = np.arange(row_count(arrays))
+        parts = arrays if isinstance(arrays, tuple) else (arrays,)
+        if len(parts) <= 2 and all(isinstance(part, np.ndarray) for part in parts):
+            return cls(parts[0], parts[1] if parts[1:] else None, rows, as_floats=False)
+        return cls(rows, None, rows, sample_maps=(functools.partial(row_of, arrays),))
+
+    @classmethod
+    def range(cls, *limits: int) -> "Dataset":
+        """The numbers that Python's `range` gives."""
+        return cls.from_tensor_slices(np.array(range(*limits), np.int64))
 
     @property
     def file_paths(self) -> list[str] | None:
@@ -85,14 +100,17 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Any]:
         """Yield (x, y), or x without labels. Images are float32 in 0-255, as in Keras."""
-        for arrays in self._passes():
-            yield _unpacked(tuple(array.view(Tensor) for array in arrays))
+        return map(as_tensors, self._passes())
 
     def as_numpy_iterator(self) -> Iterator[Any]:
         """Iterate, yielding plain arrays."""
-        return _NumpyIterator(_unpacked, self._passes())
+        return NumpyIterator(lambda element: element, self._passes())
 
-    def _passes(self) -> Iterator[Arrays]:
+    def streamed(self) -> Stream:
+        once = stream(lambda epoch: self._elements(epoch, as_float=True), len(self))
+        return once.repeat() if self.endless else once
+
+    def _passes(self) -> Iterator[Any]:
         rest = self
         while rest.endless and len(rest):
             yield from rest.take(len(rest))._elements(None, as_float=True)
@@ -103,9 +121,9 @@ class Dataset:
         """The batches of a training epoch, or of the fixed order. Unmapped images stay uint8."""
         if self.batch_size is None:
             raise ValueError("This dataset yields single samples. Call .batch(32) on it first.")
-        return map(_unpacked, self._elements(epoch, as_float=False))
+        return self._elements(epoch, as_float=False)
 
-    def _elements(self, epoch: int | None, as_float: bool) -> Iterator[Arrays]:
+    def _elements(self, epoch: int | None, as_float: bool) -> Iterator[Any]:
         rows = self.rows
         if epoch is not None and self.seed is not None:
             rows = np.random.default_rng([self.seed, 1, epoch]).permutation(rows)
@@ -116,18 +134,21 @@ class Dataset:
             else:
                 with seeding.moment(epoch, index):
                     arrays = self._batch(chosen, as_float)
-            yield arrays if self.batch_size else tuple(array[0, ...] for array in arrays)
+            yield arrays if self.batch_size else row_of(arrays, 0)
 
-    def _batch(self, rows: np.ndarray, as_float: bool) -> Arrays:
+    def _batch(self, rows: np.ndarray, as_float: bool) -> Any:
         x = self.images[rows]
-        if x.dtype == np.uint8 and (as_float or self.sample_maps or self.batch_maps):
+        as_float = as_float or bool(self.sample_maps or self.batch_maps)
+        if x.dtype == np.uint8 and self.as_floats and as_float:
             x = x.astype(np.float32)
-        arrays: Arrays = (x,) if self.labels is None else (x, self._encoded(self.labels[rows]))
-        for function in self.sample_maps:
-            samples = [_arrays(function(*sample)) for sample in zip(*arrays, strict=True)]
-            arrays = tuple(map(np.stack, zip(*samples, strict=True)))
+        arrays = x if self.labels is None else (x, self._encoded(self.labels[rows]))
+        if self.sample_maps:
+            samples = slices(arrays)
+            for function in self.sample_maps:
+                samples = map(functools.partial(applied, function), samples)
+            arrays = stacked(samples)
         for function in self.batch_maps:
-            arrays = _arrays(function(*arrays))
+            arrays = applied(function, arrays)
         return arrays
 
     def _encoded(self, labels: np.ndarray) -> np.ndarray:
@@ -215,7 +236,9 @@ class Dataset:
         rows = np.random.default_rng([seed, 0]).permutation(self.rows)
         return replace(self, rows=rows, seed=seed if reshuffle_each_iteration else self.seed)
 
-    def batch(self, batch_size: int, drop_remainder: bool = False) -> "Dataset":
+    def batch(
+        self, batch_size: int, drop_remainder: bool = False, num_parallel_calls: int | None = None
+    ) -> "Dataset":
         """Gather single samples into batches. Each shuffled epoch drops another remainder."""
         if self.batch_size is not None:
             raise ValueError(
@@ -260,20 +283,8 @@ class Dataset:
         return np.array(-1 if self.endless else len(self)).view(Tensor)
 
 
-class _NumpyIterator(map):
-    next = map.__next__  # as TensorFlow's tutorials spell it
-
-
-def _arrays(element: Any) -> Arrays:
-    return tuple(map(np.asarray, element if isinstance(element, tuple) else (element,)))
-
-
-def _unpacked(arrays: Arrays) -> Any:
-    return arrays[0] if len(arrays) == 1 else arrays
-
-
-def _on_one_sample(function: Callable[..., Any]) -> Callable[..., Arrays]:
-    def apply(*sample: np.ndarray) -> Arrays:
-        return tuple(array[0] for array in _arrays(function(*(part[None] for part in sample))))
+def _on_one_sample(function: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(*sample: Any) -> Any:
+        return row_of(applied(function, stacked([sample])), 0)
 
     return apply

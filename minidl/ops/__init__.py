@@ -102,5 +102,8 @@ from minidl.ops.shapes import (
     tile,
     transpose,
 )
+from minidl.support.missing import fallback
 
 abs, true_divide, swish, array = absolute, divide, silu, convert_to_tensor
+
+__getattr__ = fallback(__name__)

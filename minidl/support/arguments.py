@@ -81,6 +81,11 @@ def layer_name(class_name: str, given: str | None) -> str:
     return name
 
 
+def forget_layer_names() -> None:
+    """Let the next layers be dense, dense_1... again."""
+    _layers_named.clear()
+
+
 def float_type(dtype: Any) -> str:
     """The name of a dtype that a layer can have."""
     name = dtype if isinstance(dtype, str) else np.dtype(dtype or "float32").name

@@ -13,6 +13,7 @@ from minidl.optimizers import Optimizer
 from minidl.support import terminal
 from minidl.support.arguments import ENGINES, one_of, refuse_unsupported
 from minidl.support.files import PathLike
+from minidl.support.missing import RetiredModelMethods
 from minidl.support.trees import leaves, one_or_list
 from minidl.training import intake, loops
 from minidl.training.batches import model_inputs
@@ -27,7 +28,7 @@ from minidl.training.step import Runnable
 from minidl.training.summary import summary_lines
 
 
-class Model(Runnable):
+class Model(Runnable, RetiredModelMethods):
     """`Model(inputs, outputs)`: the layers between symbols, ready to train, predict and save.
 
     Or subclass it, make the layers in `__init__`, and write `call`.
@@ -206,9 +207,10 @@ class Model(Runnable):
         print_fn: Callable[[str], Any] = terminal.say,
         expand_nested: bool = False,
         show_trainable: bool = False,
+        line_length: int | None = None,
     ) -> None:
         """Print each layer's output shape and parameter count, and whether it runs compiled."""
-        for line in summary_lines(self, expand_nested, show_trainable):
+        for line in summary_lines(self, expand_nested, show_trainable, line_length):
             print_fn(line)
 
     def save(self, filepath: PathLike, overwrite: bool = True, **options: Any) -> None:

@@ -9,8 +9,13 @@ from minidl.layers.graph import Graph
 from minidl.support.trees import one_or_list
 
 
-def summary_lines(graph: Any, expand_nested: bool, show_trainable: bool) -> list[str]:
-    """One row for each layer: output shape, parameter count, and the engine that runs it."""
+def summary_lines(
+    graph: Any, expand_nested: bool, show_trainable: bool, line_length: int | None
+) -> list[str]:
+    """One row for each layer: output shape, parameter count, and the engine that runs it.
+
+    The table is `line_length` wide, or as wide as it must be to cut nothing off.
+    """
     engines, made_by = {}, {}
     if graph.inputs or getattr(graph, "built_for", None):
         given = [one.shape for one in graph._connected().inputs]
@@ -33,6 +38,7 @@ def summary_lines(graph: Any, expand_nested: bool, show_trainable: bool) -> list
 
     table = [["Layer (type)", "Output shape", "Params", "Engine", "Trainable"], *rows(graph, "")]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)][: 4 + show_trainable]
+    widths[0] += max((line_length or 0) - (sum(widths) + 2 * len(widths) - 2), 0)
     header, *body = (
         "  ".join(
             cell.rjust(width) if column == 2 else cell.ljust(width)

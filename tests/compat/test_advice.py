@@ -24,6 +24,10 @@ import minidl
         ("import minidl.keras_hub", ImportError, "pretrained models"),
         ("from minidl.datasets import imdb", ImportError, "get_file"),
         ("from minidl import nothing", ImportError, "^minidl has no 'nothing'.$"),
+        ("minidl.Sequential().fit_generator", AttributeError, "Sequential has no.*fit, evaluate"),
+        ("minidl.tf.GradientTape()", AttributeError, "^minidl.tf has no.*model.gradients"),
+        ("minidl.tf.config.threading", AttributeError, "^minidl.tf.config has no"),
+        ("minidl.tf.data.Dataset.list_files", AttributeError, "image_dataset_from_directory"),
         ("minidl.optimizers.Adam(lr=0.1)", ValueError, "learning_rate="),
     ],
 )

@@ -111,7 +111,8 @@ def test_labels_predictions_and_file_names_stay_in_step(photos):
     assert [flow.class_indices[Path(name).parent.name] for name in flow.filenames] == class_of(x)
     for batches in ([flow[i] for i in range(len(flow))], itertools.islice(flow, len(flow))):
         assert np.concatenate([y.argmax(1) for _, y in batches]).tolist() == class_of(x)
-    np.testing.assert_equal(x[0], keras.data.read_image(flow.filepaths[0], 8))  # unaugmented
+    unaugmented = keras.utils.load_img(flow.filepaths[0], target_size=(8, 8))
+    np.testing.assert_equal(x[0], np.asarray(unaugmented))
     first, second = (np.concatenate([y for _, y in flow.batches(epoch)]) for epoch in (0, 1))
     assert not np.array_equal(first, second)
 
@@ -185,7 +186,7 @@ def test_a_table_gives_the_batches_that_keras_does(photos, theirs, class_mode, y
     )
     options = {"y_col": y_col, "class_mode": class_mode, "weight_col": "weight", "shuffle": False}
     ours, known = (
-        kind().flow_from_dataframe(table, str(photos), target_size=(32, 32), **options)
+        kind().flow_from_dataframe(table, str(photos), target_size=(9, 7), **options)
         for kind in (ImageDataGenerator, theirs)
     )
     np.testing.assert_equal(next(ours), next(known))
