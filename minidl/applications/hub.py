@@ -75,13 +75,16 @@ class Tensors:
         self.path = Path(path).expanduser()
         if not self.path.is_file():
             raise FileNotFoundError(
-                f'There is no weights file {path}. Pass "imagenet", None, or the path of a file.'
+                f"There is no weights file {path}. Check the path, or leave it out to download one."
             )
         try:
             self._file = safe_open(self.path, "numpy")
         except SafetensorError as error:
             raise ValueError(f"{path} is not a whole .safetensors file: {error}.") from error
         self._unused = set(self._file.keys())
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._unused
 
     def take(self, name: str, shape: Shape) -> Array:
         """The tensor of this name, in the file's own layout."""

@@ -4,9 +4,13 @@ from minidl.applications import efficientnet
 
 
 def imagenet_file(module=efficientnet):
-    """The path of the ImageNet weights. Skips the test where they cannot be had."""
+    return published(module.IMAGENET.file)
+
+
+def published(file):
+    """The path of a file of weights. Skips the test where it cannot be had."""
     try:
-        return module.IMAGENET.file.download()
+        return file.download()
     except OSError as error:
         if "could not be downloaded" not in str(error):
             raise

@@ -40,6 +40,9 @@ def evaluate(
             f"{folder.model} was changed after training, so its scores would not belong in this "
             "run's report. Restore it, or train again."
         )
+    metrics = read_json(folder.metrics)
+    if (split, data) == ("validation", None) and metrics.get("cross_validated"):
+        return _cross_validation(folder, metrics)
     writable_folder(folder.evaluations)
     chosen, classes = choose_samples(folder, record, split, data), record["class_names"]
     samples = chosen.samples
@@ -74,6 +77,20 @@ def evaluate(
     write_json(folder.metrics, read_json(folder.metrics) | uses | own_test)
     render_report(folder, record)
     return result | uses | {"predictions": str(file.with_suffix(".csv"))}
+
+
+def _cross_validation(run: RunFolder, metrics: dict[str, Any]) -> dict[str, Any]:
+    """The saved model has trained on these images, so the answers are those that training kept."""
+    caveat = "These are the cross-validated answers from training, and nothing is scored anew."
+    return metrics["validation"] | {
+        "data": None,
+        "split": "validation",
+        "test_images": 0,
+        "training_images": 0,
+        "caveats": [caveat, *metrics["caveats"].get("validation", ())],
+        "test_evaluations": metrics["test_evaluations"],
+        "predictions": str(run.predictions),
+    }
 
 
 def _put_on_record(run: RunFolder, result: dict[str, Any]) -> Path:

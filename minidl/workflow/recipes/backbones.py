@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minidl import layers
-from minidl.applications import EfficientNetB0
+from minidl.applications import DINOv2Small, EfficientNetB0, dinov2_weights
 from minidl.layer import Symbol
 from minidl.support.terminal import note
 from minidl.training.model import Model
@@ -27,7 +27,7 @@ class Backbone:
     last_map: str  # the layer that says what is where
     middle_map: str  # one that still knows edges and directions, which the last has forgotten
     channels: tuple[int, int, int]  # of the subject and of these two maps
-    tuned_from: str  # the first layer that fine-tuning changes
+    tuned_from: str | None = None  # the first layer that the transfer model changes
 
     def base(self, side: int, weights: str) -> Model:
         """The network, from images (side, side, 3) in 0–255 to one vector each."""
@@ -57,6 +57,18 @@ def _as_map(x: Symbol) -> Symbol:
     return layers.Reshape((side, side, x.shape[2]))(x[:, 1:])
 
 
+DINOV2 = Backbone(
+    name="DINOv2Small",
+    build=DINOv2Small,
+    pooling="token",
+    published="pretrained",
+    patch=14,
+    step=28,
+    sides=lambda count: (84, 224 if count <= 600 else 168),
+    last_map="norm",
+    middle_map="block9_attention_norm",
+    channels=(384, 384, 384),
+)
 EFFICIENTNET = Backbone(
     name="EfficientNetB0",
     build=EfficientNetB0,
@@ -74,4 +86,13 @@ EFFICIENTNET = Backbone(
 
 def backbone_for(weights: str, model: str | None = None) -> Backbone:
     """The backbone whose `weights` these are. The published ones are those that `model` needs."""
-    return EFFICIENTNET
+    if weights == PUBLISHED:
+        return EFFICIENTNET if model == "transfer" else DINOV2
+    if not dinov2_weights.are_in(weights):
+        return EFFICIENTNET
+    if model == "transfer":
+        raise ValueError(
+            f"{weights} holds the weights of {DINOV2.name}, but the transfer model fine-tunes "
+            f"{EFFICIENTNET.name}. Give that one's file, or train --model features."
+        )
+    return DINOV2

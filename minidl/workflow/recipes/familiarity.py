@@ -8,7 +8,7 @@ wherever the model does.
 
 import numpy as np
 
-from minidl import layers
+from minidl import layers, ops
 from minidl.layer import Symbol
 from minidl.training.model import Model
 
@@ -18,14 +18,11 @@ UNFAMILIAR_SHARE = 0.04  # of new photos like the training photos, this share fa
 
 def familiarity(subject: Symbol, memory: np.ndarray, groups: np.ndarray) -> Symbol:
     """(batch, 1) from `subject`. `memory` has the training photos' own, in their `groups`."""
-    memory = memory - memory.mean(axis=1, keepdims=True)
     memory = memory / (np.linalg.norm(memory, axis=1, keepdims=True) + 1e-12)
     similarity = layers.Dense(len(memory), name="similarity")
-    cosines = similarity(layers.GroupNormalization(1, center=False, scale=False)(subject))
-    similarity.set_weights(
-        [memory.T / memory.shape[1] ** 0.5, np.full(len(memory), -_threshold(memory, groups))]
-    )
-    return layers.GlobalMaxPooling2D()(layers.Reshape((-1, 1, 1))(cosines))
+    margins = similarity(ops.normalize(subject))
+    similarity.set_weights([memory.T, np.full(len(memory), -_threshold(memory, groups))])
+    return ops.max(margins, axis=1, keepdims=True)
 
 
 def _threshold(memory: np.ndarray, groups: np.ndarray) -> float:
