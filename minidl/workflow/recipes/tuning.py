@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from minidl.saving import load_model
+from minidl.support.seeding import set_random_seed
 from minidl.support.terminal import note
 from minidl.training.model import Model
 from minidl.workflow.audit.findings import Audit
@@ -46,6 +47,7 @@ def _new_model(
     flip = settings.flip
     if flip is None:
         flip = strength != "none" and _may_mirror(audit, task)
+    set_random_seed(settings.seed)  # after that test, whose draws depend on what was cached
     varying = networks.augmentation(settings.model, strength, flip)
     if settings.model == "cnn":
         return networks.cnn_model(images.shape[1], task, varying), {}

@@ -32,7 +32,7 @@ def diagnose(confusion, doubted=0, model="features", trained=None, side=None):
         scores.support,
         side,
     )
-    return [*causes.doubts_about_the_score({"shortcuts": []}, scores), *errors.causes()]
+    return [*causes.doubts_about_the_score({"shortcuts": []}, scores, []), *errors.causes()]
 
 
 @pytest.mark.parametrize("size", [1, 50])  # too few images to tell, and plenty
