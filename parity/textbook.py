@@ -65,8 +65,38 @@ def xception(library: Any, size: int = 64) -> Any:
     return library.Model(image, layers.Dense(10, activation="softmax")(x))
 
 
+def transformer(library: Any, size: int = 32) -> Any:
+    """A small vision transformer: 4×4 patches, and four blocks of attention between them."""
+    layers, width = library.layers, 64
+
+    class Positions(library.Layer):
+        """Attention cannot tell where a patch is, so each place adds a learnt vector."""
+
+        def build(self, input_shape: Any) -> None:
+            self.table = self.add_weight(
+                name="table", shape=input_shape[1:], initializer="random_normal"
+            )
+
+        def call(self, patches: Any) -> Any:
+            return patches + self.table
+
+    def normalized(x: Any) -> Any:
+        return layers.LayerNormalization(epsilon=2**-10)(x)
+
+    image = library.Input((size, size, 3))
+    x = layers.Conv2D(width, 4, strides=4)(layers.Rescaling(1 / 255)(image))
+    x = Positions()(layers.Reshape((-1, width))(x))
+    for _ in range(4):
+        seen = normalized(x)
+        x = x + layers.MultiHeadAttention(4, width // 4)(seen, seen)
+        x = x + layers.Dense(width)(layers.Dense(2 * width, activation="gelu")(normalized(x)))
+    x = layers.GlobalAveragePooling1D()(normalized(x))
+    return library.Model(image, layers.Dense(10, activation="softmax")(x))
+
+
 MODELS: dict[str, Callable[..., Any]] = {
     "autoencoder": autoencoder,
     "unet": unet,
     "xception": xception,
+    "transformer": transformer,
 }

@@ -113,7 +113,7 @@ def exp_below(x: Any, top: Any) -> Any:
 
 
 @inlined
-def _scores(x: Floats, ones: Floats, rows: Any, at: int) -> Any:
+def row_scores(x: Floats, ones: Floats, rows: Any, at: int) -> Any:
     n = len(ones) - at
     return where(load(ones, 0, at, n, 1) > 0.0, load(x, rows, at, n, 1), -math.inf)
 
@@ -126,11 +126,11 @@ def _softmax(task: int, tasks: int, x: Floats, ones: Floats, y: Floats) -> None:
         rows = spaced(i, stop, width, ROWS)
         top, total = full(ROWS, 1, -math.inf), full(ROWS, 1, 0.0)
         for at in range(0, width, LANES):
-            scores = _scores(x, ones, rows, at)
+            scores = row_scores(x, ones, rows, at)
             top = where(scores > top, scores, top)
         top = row_maxima(top)
         for at in range(0, width, LANES):
-            e = exp_below(_scores(x, ones, rows, at), top)
+            e = exp_below(row_scores(x, ones, rows, at), top)
             store(y, rows, at, width - at, e)
             total = total + e
         scale = 1.0 / row_sums(total)
