@@ -7,9 +7,10 @@ so a subclass is never bypassed, and whatever no rule matches stays NumPy.
 from collections.abc import Callable
 from dataclasses import replace
 
-from minidl import layers
+from minidl import layers, losses
 from minidl.fast.kernels import sparse, updates
 from minidl.fast.kernels.activations import CLIP, activation_of
+from minidl.fast.kernels.crossentropy import categorical_of_logits
 from minidl.fast.kernels.rectifiers import rectifier_of
 from minidl.fast.matching import Link, maybe, one
 from minidl.fast.steps.augmentation import Augment
@@ -23,7 +24,7 @@ from minidl.fast.steps.pooling import GlobalAverage, Pool
 from minidl.fast.steps.rearranging import Border, Join, Resample
 from minidl.fast.steps.rectifiers import LearntRectify, Rectify
 from minidl.fast.steps.squeeze_excite import SqueezeExcite
-from minidl.layer import Array
+from minidl.layer import Array, Backward
 from minidl.layers.window import Window
 from minidl.optimizers import SGD, Adam, AdamW, Nadam, RMSprop
 
@@ -133,4 +134,9 @@ UPDATES: dict[type, Callable[..., Array]] = {
     Adam: updates.adam,
     AdamW: updates.adam,
     Nadam: updates.nadam,
+}
+
+OF_LOGITS: dict[type, Callable[[Array, Array], tuple[Array, Backward]]] = {
+    losses.CategoricalCrossentropy: categorical_of_logits,
+    losses.SparseCategoricalCrossentropy: categorical_of_logits,
 }

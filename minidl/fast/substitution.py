@@ -1,5 +1,6 @@
 """Putting compiled steps in the place of the layers that the table of rules names."""
 
+import copy
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any
 from minidl import layers
 from minidl.fast.kernels import channelwise
 from minidl.fast.matching import Matcher, is_seen, site_of
-from minidl.fast.rules import AUGMENTING, RULES, UPDATES
+from minidl.fast.rules import AUGMENTING, OF_LOGITS, RULES, UPDATES
 from minidl.fast.runtime import buffers
 from minidl.fast.staging import staged
 from minidl.fast.steps.base import Compiled, Site
@@ -17,6 +18,7 @@ from minidl.fast.steps.checked import Checked
 from minidl.fast.steps.elementwise import Cast
 from minidl.graph.backprop import Instruction, Program
 from minidl.layer import Array, Symbol
+from minidl.losses import Loss
 from minidl.ops.bound import BoundOperation
 from minidl.optimizers import Optimizer
 
@@ -27,6 +29,18 @@ def update_rule(optimizer: Optimizer) -> Callable[..., Array] | None:
     """The kernel that stands in for this optimizer's `update`, if there is one."""
     kernel = UPDATES.get(type(optimizer))
     return partial(kernel, optimizer) if kernel else None
+
+
+def loss_rule(program: Program) -> Callable[[Loss], Loss] | None:
+    """What puts a kernel in a loss, for a program with an answer for each pixel or position."""
+
+    def compiled(loss: Loss) -> Loss:
+        if kernel := OF_LOGITS.get(type(loss)):
+            loss = copy.copy(loss)
+            vars(loss)["of_logits"] = kernel
+        return loss
+
+    return compiled if any(len(one.shape) > 2 for one in program.outputs) else None
 
 
 def substitute(program: Program) -> Program:

@@ -5,7 +5,7 @@ from typing import Any
 from minidl.formats import interface
 from minidl.formats.writer import is_input
 from minidl.layer import Layer
-from minidl.layers import Dropout
+from minidl.layers import Dropout, GaussianNoise
 from minidl.layers.graph import Graph
 from minidl.support.arguments import ENGINES, one_of
 from minidl.support.version import __version__
@@ -53,6 +53,8 @@ def restore(model: Any, state: dict[str, Any]) -> None:
             layer.astype(record["dtype"])
         if isinstance(layer, Dropout):
             layer.rate = Dropout(record["rate"], name=layer.name, seed=0).rate
+        if isinstance(layer, GaussianNoise):
+            layer.stddev = GaussianNoise(record["stddev"], name=layer.name, seed=0).stddev
         if isinstance(layer, Graph):
             for node, flag in zip(layer.calls, record["training"], strict=True):
                 node.training = flag if flag is None else _a(bool, flag)
@@ -85,6 +87,8 @@ def _record(layer: Layer) -> dict[str, Any]:
         record["seed"] = seed
     if isinstance(layer, Dropout):
         record["rate"] = float(layer.rate)
+    if isinstance(layer, GaussianNoise):
+        record["stddev"] = float(layer.stddev)
     if isinstance(layer, Graph):
         record["training"] = [
             n.training if n.training is None else bool(n.training) for n in layer.calls

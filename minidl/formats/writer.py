@@ -45,6 +45,13 @@ BUILT_IN: dict[tuple[str, str], type] = {
     and kind.__module__.startswith(module.__name__)
 }
 _MODULE_OF = {kind: module for (module, _), kind in BUILT_IN.items()}
+# The settings with which a layer that is in training acts as it does outside it.
+_IN_INFERENCE: dict[type, Entry] = {
+    layers.BatchNormalization: {"trainable": False},
+    layers.Dropout: {"rate": 0.0},
+    layers.SpatialDropout2D: {"rate": 0.0},
+    layers.GaussianNoise: {"stddev": 0.0},
+}
 
 
 def is_graph(thing: object) -> TypeGuard[Graph]:
@@ -91,8 +98,7 @@ class Writer:
         return [weight for weight in self.model.trainable_variables if weight not in fixed]
 
     def _fixed(self, layer: Layer) -> bool:
-        modal = type(layer) in (layers.BatchNormalization, layers.Dropout, layers.SpatialDropout2D)
-        return modal and layer not in self._training
+        return type(layer) in _IN_INFERENCE and layer not in self._training
 
     def _layer(self, layer: Layer) -> Entry:
         if first := self._entries.get(layer):
@@ -124,7 +130,7 @@ class Writer:
         if layer.weights and not any(weight.trainable for weight in layer.weights):
             entry["config"] |= {"trainable": False} if entry["module"] == "keras.layers" else {}
         if self._fixed(layer) and not self.for_export:
-            entry["config"] |= {"trainable": False} if layer.weights else {"rate": 0.0}
+            entry["config"] |= _IN_INFERENCE[type(layer)]
         if entry["class_name"] == "SpatialDropout2D":  # Keras's takes no such argument
             entry["config"].pop("trainable", None)
         self._entries[layer] = entry

@@ -35,6 +35,7 @@ def _with_targets(forward: Forward) -> Forward:
         outputs = outputs if outputs.dtype.kind == "f" else outputs.astype(float)
         if isinstance(y_pred, Output):
             check_pairing(loss, y_pred.activation, outputs.shape[-1])
+            loss = y_pred.compile_loss(loss) if y_pred.compile_loss else loss
         targets = loss.targets(np.asarray(y_true), outputs)
         wants_logits = isinstance(y_pred, Output) and hasattr(loss, "of_logits")
         losses, backward = forward(loss, targets, y_pred if wants_logits else outputs)

@@ -81,6 +81,11 @@ def _as_keras_2_meant_it(model: Model) -> None:
     for layer in model.all_layers():
         if not layer.trainable:
             layer.trainable = False
+        if getattr(layer, "activation", None) == "hard_sigmoid":
+            raise ValueError(
+                f"{layer!r} uses Keras 2's hard_sigmoid, which is steeper than Keras 3's and "
+                "minidl's, so the model would give other answers."
+            )
     names = [layer.name for layer in model.all_layers()]
     if "out_relu" in names and re.fullmatch(r"dense_Dense\d+", names[-1]):
         model.pixel_range, model.preprocessing = (-1, 1), {"aspect": "crop"}

@@ -50,7 +50,8 @@ def layer_entry(entry: Entry) -> Entry:
         config["batch_shape"] = shape
     module = entry.get("module")
     if (module, kind) not in BUILT_IN and not (entry.get("registered_name") and module):
-        is_layer = "trainable" in config or kind == "InputLayer"  # only an operation lacks that
+        # Apart from these two, only an operation lacks `trainable`.
+        is_layer = "trainable" in config or kind in ("InputLayer", "SpatialDropout2D")
         module = "keras.layers" if is_layer else "keras.src.ops.numpy"
     return entry | {"class_name": kind, "module": module, "config": config}
 

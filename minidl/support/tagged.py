@@ -18,11 +18,14 @@ class Output(Tensor):
 
     activation: str | None = None
     logits: np.ndarray | None = None
+    compile_loss: Callable[[Any], Any] | None = None  # gives a loss that scores it with a kernel
 
     @classmethod
-    def of(cls, values: np.ndarray, activation: str | None, logits: Any) -> "Output":
+    def of(
+        cls, values: np.ndarray, activation: str | None, logits: Any, compile_loss: Any = None
+    ) -> "Output":
         output = values.view(cls)
-        output.activation, output.logits = activation, logits
+        output.activation, output.logits, output.compile_loss = activation, logits, compile_loss
         return output
 
 

@@ -67,17 +67,18 @@ class Engine(Programs):
         if purpose.backward:
             watched = [_output_of(layer, program) for layer in purpose.watch]
             program = differentiable(program, [*watched, *program.inputs * purpose.watch_inputs])
-        rescalers, find_kernel = pixels.input_rescalers(plain), None
+        rescalers, find_kernel, compile_loss = pixels.input_rescalers(plain), None, None
         if self.compiled:
             from minidl.fast import substitution  # importing Numba takes a while
 
             program, find_kernel = substitution.optimise(program), substitution.update_rule
+            compile_loss = substitution.loss_rule(plain)
         if purpose.backward:
             stand_ins.offer(find_kernel, self.layer.weights)
         dtype = (
             None if self.compiled else self.layer.dtype
         )  # a compiled program converts for itself
-        return Prepared(program, plain.inputs, endings, dtype, rescalers)
+        return Prepared(program, plain.inputs, endings, dtype, rescalers, compile_loss)
 
     def engines(self, shapes: Sequence[Shape]) -> dict[Any, set[bool]]:
         """For each layer, whether the instructions that it makes in training run compiled."""

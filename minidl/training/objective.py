@@ -78,7 +78,7 @@ def _by_position(loss: Loss, y: Array, out: Any, weights: Array) -> tuple[float,
     loss.targets(y, np.asarray(out))  # a refusal names the shapes as they were given
     rows = (weights.size, -1)
     logits = None if out.logits is None else out.logits.reshape(rows)
-    flat = Output.of(out.reshape(rows), out.activation, logits)
+    flat = Output.of(out.reshape(rows), out.activation, logits, out.compile_loss)
     mean, back = _mean_loss(loss, y.reshape(rows), flat, weights.ravel())
 
     def backward(factor: Array) -> Any:

@@ -1,6 +1,6 @@
 """One pass through a prepared program: its outputs, and the way back from their gradients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,7 @@ class Prepared:
     endings: list[Ending]  # one for each output
     dtype: str | None  # what to convert the inputs to
     rescalers: dict[int, pixels.Expecting]
+    compile_loss: Callable[[Any], Any] | None
 
     def check(self, inputs: Sequence[Array]) -> None:
         for position, rescaler in self.rescalers.items():
@@ -49,7 +50,12 @@ class Pass:
     def tagged(self) -> list[Output]:
         """The outputs, each with its logits, from which a cross-entropy is more exact."""
         ends = zip(self.outputs, self.prepared.endings, strict=True)
-        return [Output.of(y, activation, self.values.get(z)) for y, (activation, z) in ends]  # type: ignore[arg-type]
+        return [
+            Output.of(
+                y, activation, None if z is None else self.values[z], self.prepared.compile_loss
+            )
+            for y, (activation, z) in ends
+        ]
 
     def backward(self, dy: Any, dpenalties: Sequence[Any] | None = None) -> Arrays:
         """Add to the weights' gradients, and return those at the watched values.

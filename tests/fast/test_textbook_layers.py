@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minidl
-from minidl import layers
+from minidl import layers, losses
 from minidl.fast import substitution
 from minidl.layers.interpolation import INTERPOLATIONS
 from tests.fast.comparing import assert_engines_agree, chain, lowered, quarters
@@ -107,3 +107,25 @@ def test_noise_is_drawn_for_the_whole_batch(noise, monkeypatch):
     body = layers.Conv2D(8, 1), noise, layers.Conv2D(8, 1), layers.Conv2D(1, 1)
     x = quarters(np.random.default_rng(0), (16, 4, 4, 2))
     assert_engines_agree(chain(x.shape[1:], *body), [x], True, True)
+
+
+@pytest.mark.parametrize("classes", [2, 16, 21])
+@pytest.mark.parametrize("spread", [1, 300])
+@pytest.mark.parametrize("sparse", [True, False])
+def test_the_loss_of_each_pixel(classes, spread, sparse):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(0, spread, (3, 5, 3, classes)), rng.integers(0, classes, (3, 5, 3))
+    loss = losses.SparseCategoricalCrossentropy()
+    if not sparse:  # rows that do not add up to 1
+        loss, y = losses.CategoricalCrossentropy(label_smoothing=0.1), rng.random(x.shape)
+    results = []
+    for engine in ("fast", "numpy"):
+        model = minidl.Sequential(
+            [minidl.Input(x.shape[1:]), layers.Identity(name="z"), layers.Softmax()]
+        )
+        model.compile(loss=loss, engine=engine)
+        found = model.gradients(x, y, at=["z"])
+        weighted = model.evaluate(x, y, sample_weight=np.abs(x[..., 0]), verbose=0)
+        results.append([found.loss, weighted, *found.at])
+    for got, want in zip(*results, strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-6)
