@@ -53,8 +53,8 @@ def load_model(
             trained = Writer(model).trained_in_keras()
         arrays = h5.in_new_layout(arrays, model) if is_h5 else arrays
         weights.read(arrays, model, None if keras_2 else model.optimizer, trained)
-    if keras_2:
-        _as_keras_2_meant_it(model)
+        if keras_2:
+            _as_keras_2_meant_it(model)
     return model
 
 

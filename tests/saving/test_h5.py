@@ -130,6 +130,15 @@ def test_the_forms_of_keras_2s_first_versions(path):
     assert copy.optimizer.learning_rate == 0.5
 
 
+def test_keras_2s_hard_sigmoid_is_another_function_and_is_refused(path):
+    minidl.Sequential([minidl.Input((2,)), minidl.layers.Dense(1, "hard_sigmoid")]).save(path)
+    with h5py.File(path, "r+") as file:
+        del file.attrs["minidl"]
+        file.attrs["keras_version"] = np.bytes_("2.15.0")
+    with pytest.raises(ValueError, match="Keras 2's hard_sigmoid"):
+        load_model(path)
+
+
 def test_a_compilation_that_we_cannot_repeat_is_left_out_with_a_remark(old, capsys):
     rewrite(
         path := old / "siamese.h5",

@@ -138,6 +138,15 @@ def test_in_keras_the_heads_dropout_fires_and_the_base_stays_in_inference(keras,
         np.testing.assert_array_equal(one, other)
 
 
+@pytest.mark.parametrize("kind", ["GaussianNoise", "SpatialDropout2D"])
+def test_noise_in_a_base_stays_off_in_keras_and_comes_back_here(keras, kind, path):
+    base, start = minidl.Sequential([getattr(minidl.layers, kind)(0.5)]), minidl.Input(models.SHAPE)
+    model = minidl.Model(start, base(start, training=False))
+    x, _ = data(model)
+    np.testing.assert_array_equal(in_keras(keras, model, path)(x, training=True), x)
+    assert load_model(path).layers[1].layers[0].get_config() == base.layers[0].get_config()
+
+
 def test_in_minidl_a_flag_from_keras_holds_for_its_call_alone(keras, path):
     models.transfer(keras).save(path)
     model, x = load_model(path), np.full((16, *models.SHAPE), 100, "float32")
