@@ -138,7 +138,7 @@ def test_export_passes_the_model_on_and_overwrites_nothing_unasked(
 ):
     # The conversions themselves take seconds, and are tested with the model file.
     monkeypatch.setattr(
-        "minidl.formats.exporting._convert", lambda _, to, form: to.write_bytes(form.encode())
+        "minidl.formats.exporting._convert", lambda _, to, form, int8: to.write_bytes(form.encode())
     )
 
     assert minidl("export", finished, "m.tflite", "--json").json["class_names"] == ["1", "10", "2"]
