@@ -14,7 +14,7 @@ _WIDTH = 32  # numbers that are kept of a descriptor
 _PARTNERS = 6  # of each image, at most
 _SAME_OUTLINE = 0.97
 _CROWD = 24  # an image's 24th nearest neighbour shows how close unrelated images come to it
-_STANDS_OUT = 0.34  # a look-alike covers this share of the way from that crowd to identity
+_STANDS_OUT = 0.45  # a look-alike covers this share of the way from that crowd to identity
 
 
 def sharing_keypoints(sketches: Sequence[Sketch]) -> Pairs:

@@ -6,7 +6,7 @@ in a pretrained network's features, than anything else is. It costs little to ke
 partner, and that catches variants that could not be proven.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from minidl.data.related.candidates import same_outline, sharing_keypoints, stan
 from minidl.data.related.clips import Clip, find_clips
 from minidl.data.related.matching import same_picture
 from minidl.data.related.names import original_name
-from minidl.data.related.sketches import read_sketches
+from minidl.data.related.sketches import Sketch, one_opencv_thread, read_sketches
 
 _MOST_VARIANTS = 50  # that Roboflow makes of a photo; more share a name such as "image" by chance
 _ACROSS_CLASSES = 0.02  # the tolerance of `same_picture`: there, a small difference is the class
@@ -64,32 +64,25 @@ def find_related(
     A pretrained network's `features` (N, D) add the look-alikes, and a few copies. A file that
     cannot be read is related to nothing.
     """
-    from scipy.cluster.hierarchy import DisjointSet
-
     sketches = read_sketches(paths)
     digests = [sketches[row].digest if row in sketches else str(row) for row in range(len(paths))]
     if not sketches:
         return Related(digests, [], [], [])
-    sets, copies, look_alikes = DisjointSet(range(len(paths))), [], []
     variants, crops = _named_by_roboflow(paths, labels, sketches)
-    for kind, found in (("identical", with_equal(digests)), ("same source", variants)):
-        for first, *others in found:
-            copies += [Link(first, other, kind) for other in others if sets.merge(first, other)]
+    named = [*_links(with_equal(digests), "identical"), *_links(variants, "same source")]
 
     distinct = np.array(sorted({digests[row]: row for row in reversed(sketches)}.values()))
     chosen = [sketches[row] for row in distinct]
-    alike = dict.fromkeys([] if features is None else standing_out(features[distinct]))
-    for pair in dict.fromkeys([*sharing_keypoints(chosen), *same_outline(chosen)]) | alike:
-        first, second = distinct[list(pair)].tolist()
-        if sets.connected(first, second):
-            continue
-        strict = () if labels[first] == labels[second] else (_ACROSS_CLASSES,)
-        if same_picture(sketches[first], sketches[second], *strict):
-            sets.merge(first, second)
-            copies.append(Link(first, second, "near-duplicate"))
-    for first, second in (distinct[list(pair)].tolist() for pair in alike):
-        if labels[first] == labels[second] and not sets.connected(first, second):
-            look_alikes.append(Link(first, second, "look-alike"))
+    alike = [] if features is None else standing_out(features[distinct])
+    pairs = dict.fromkeys([*sharing_keypoints(chosen), *same_outline(chosen), *alike])
+    with one_opencv_thread():
+        copies = _proven(named, [distinct[list(p)].tolist() for p in pairs], sketches, labels)
+    copy_sets = connected(len(paths), [link[:2] for link in copies])
+    look_alikes = [
+        Link(first, second, "look-alike")
+        for first, second in (distinct[list(pair)].tolist() for pair in alike)
+        if labels[first] == labels[second] and copy_sets[first] != copy_sets[second]
+    ]
 
     rows = np.array(list(sketches))
     clips = find_clips(
@@ -97,10 +90,48 @@ def find_related(
         labels[rows],
         class_names,
         [sketch.thumbnail for sketch in sketches.values()],
-        np.array([sets[row] for row in sketches]),
+        copy_sets[rows],
     )
     clips = [Clip(name, rows[members].tolist()) for name, members in clips]
     return Related(digests, copies, clips + [Clip("", one) for one in crops], look_alikes)
+
+
+def _proven(
+    known: list[Link], pairs: list[list[int]], sketches: dict[int, Sketch], labels: np.ndarray
+) -> list[Link]:
+    """Of the `known` links, and the `pairs` that prove to be copies, those that join two sets."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    sets = DisjointSet(range(len(labels)))
+    links = [link for link in known if sets.merge(link.first, link.second)]
+
+    def compare(first: int, second: int) -> None:
+        strict = () if labels[first] == labels[second] else (_ACROSS_CLASSES,)
+        if not sets.connected(first, second) and same_picture(
+            sketches[first], sketches[second], *strict
+        ):
+            sets.merge(first, second)
+            links.append(Link(first, second, "near-duplicate"))
+
+    for pair in pairs:
+        compare(*pair)
+    # One missed copy leaks a whole set. So an image that is left alone, although it resembles
+    # several of one set, is compared with more of them.
+    near = Counter(
+        (row, sets[other])
+        for pair in pairs
+        for row, other in (pair, pair[::-1])
+        if sets.subset_size(row) == 1 and labels[row] == labels[other]
+    )
+    for (row, root), count in near.items():
+        if count >= 2 and sets.subset_size(root) <= _MOST_VARIANTS:
+            for other in sorted(sets.subset(root)):
+                compare(*sorted([row, other]))
+    return links
+
+
+def _links(sets: Iterable[list[int]], kind: str) -> list[Link]:
+    return [Link(first, other, kind) for first, *others in sets for other in others]
 
 
 def _named_by_roboflow(

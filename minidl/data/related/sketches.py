@@ -1,7 +1,8 @@
 """The little that the search keeps of each image: two small copies, and its keypoints."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +11,9 @@ import numpy as np
 from minidl.data.images import image_shape, read_picture
 from minidl.data.loading import empty_images, for_each_file
 
-SIDE = 128  # of the grey copy, at most
+_LEAST, SIDE = 64, 128  # the longer side of the grey copy; a smaller image is enlarged
 THUMBNAIL = 24
 KEYPOINTS = 96  # at most
-_TEXTURED = 48  # pixels; in a smaller image, such as an icon or a digit, all detail is outline
 
 
 class Sketch(NamedTuple):
@@ -21,7 +21,7 @@ class Sketch(NamedTuple):
 
     digest: str  # of the pixels, so it survives renaming and moving
     thumbnail: np.ndarray  # (THUMBNAIL, THUMBNAIL, 3)
-    grey: np.ndarray  # in the image's own proportions; empty if it is too small to have texture
+    grey: np.ndarray  # in the image's own proportions; empty if it is smaller than the thumbnail
     points: np.ndarray  # (K, 2): x and y in `grey`, the strongest first
     descriptors: np.ndarray  # (K, 128): what the surroundings of each point look like
 
@@ -37,25 +37,48 @@ def read_sketches(paths: Sequence[Path]) -> dict[int, Sketch]:
 
     def read(row: int) -> Sketch:
         shape = np.array(image_shape(paths[row]))
-        picture = read_picture(paths[row], _within(shape, 2 * SIDE))
+        picture = read_picture(paths[row], _scaled(shape, min(2 * SIDE, shape.max())))
         digest = hashlib.sha256(picture.tobytes()).hexdigest()[:16]
         thumbnail = np.asarray(picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR))
         grey, points, described = greys[row, :0, :0], np.empty((0, 2)), descriptors[row, :0]
-        height, width = _within(shape, SIDE)
-        if shape.min() >= _TEXTURED and min(height, width) >= THUMBNAIL:
-            large = cv2.medianBlur(np.asarray(picture.convert("L")), 3)  # takes out specks of noise
+        height, width = _scaled(shape, np.clip(shape.max(), _LEAST, SIDE))
+        if min(*shape, height, width) >= THUMBNAIL:
             grey = greys[row, :height, :width]
-            grey[:] = cv2.resize(large, (width, height), interpolation=cv2.INTER_AREA)
+            grey[:] = _resized(np.asarray(picture.convert("L")), height, width)
             points, found = _keypoints(grey)
             described = descriptors[row, : len(points)]
             described[:] = found
         return Sketch(digest, thumbnail, grey, points.astype(np.float32), described)
 
-    return for_each_file(read, paths, "Looking for related images")[0]
+    with one_opencv_thread():
+        return for_each_file(read, paths, "Looking for related images")[0]
 
 
-def _within(shape: np.ndarray, side: int) -> list[int]:
-    return np.maximum(shape * min(side, shape.max()) // shape.max(), 1).tolist()
+@contextmanager
+def one_opencv_thread() -> Iterator[None]:
+    """OpenCV's own threads gain nothing on such small images, and know no limit of the user's."""
+    import cv2
+
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(before)
+
+
+def _scaled(shape: np.ndarray, longer_side: int) -> list[int]:
+    return np.maximum(shape * longer_side // shape.max(), 1).tolist()
+
+
+def _resized(grey: np.ndarray, height: int, width: int) -> np.ndarray:
+    import cv2
+
+    if height > len(grey):
+        return cv2.resize(grey, (width, height), interpolation=cv2.INTER_CUBIC)
+    if max(grey.shape) >= 100:  # a median takes out specks of noise, and a smaller image's detail
+        grey = cv2.medianBlur(grey, 3)
+    return cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def _keypoints(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

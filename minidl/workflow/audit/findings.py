@@ -236,7 +236,7 @@ def check(
             raise
         note(error)
     if features is None:
-        remark = "Only pixels were compared, so altered copies of tiny pictures may be missed."
+        remark = "Only pixels were compared, so altered copies of plain pictures may be missed."
         folder = replace(folder, remarks=[*folder.remarks, remark])
 
     descriptors = None if features is None else features.descriptors

@@ -89,7 +89,7 @@ def test_fit_reports_an_image_that_two_folders_share(tmp_path, capsys):
         model.fit(train, validation_data=valid, verbose=0)
         return capsys.readouterr().err
 
-    assert not remarks()
+    assert "identical" not in remarks()
     copy = shutil.copy(original := folders[0] / "x" / "0.png", folders[1] / "x" / "other.png")
     assert f"validation image, such as {original} and {copy}," in remarks()
 
