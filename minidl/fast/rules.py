@@ -7,26 +7,31 @@ so a subclass is never bypassed, and whatever no rule matches stays NumPy.
 from collections.abc import Callable
 from dataclasses import replace
 
-from minidl import layers, losses
+from minidl import layers, losses, ops
 from minidl.fast.kernels import sparse, updates
-from minidl.fast.kernels.activations import CLIP, activation_of
+from minidl.fast.kernels.activations import ACTIVATING, CLIP, activation_of
 from minidl.fast.kernels.crossentropy import categorical_of_logits
 from minidl.fast.kernels.rectifiers import rectifier_of
-from minidl.fast.matching import Link, maybe, one
+from minidl.fast.matching import Link, joining, maybe, one
+from minidl.fast.steps.attention import Attend
 from minidl.fast.steps.augmentation import Augment
 from minidl.fast.steps.base import Compiled, Site
 from minidl.fast.steps.convolution import Convolution, Depthwise, PooledConvolution
 from minidl.fast.steps.elementwise import Activate, Cast, Drop, Gate, Rescale, Residual
 from minidl.fast.steps.group_normalization import NormalizeGroups
 from minidl.fast.steps.normalization import Normalize
+from minidl.fast.steps.operations import Arithmetic, Einsum, MatrixProduct
 from minidl.fast.steps.other_convolutions import DilatedDepthwise, Grouped, Transposed
 from minidl.fast.steps.pooling import GlobalAverage, Pool
 from minidl.fast.steps.rearranging import Border, Join, Resample
 from minidl.fast.steps.rectifiers import LearntRectify, Rectify
 from minidl.fast.steps.squeeze_excite import SqueezeExcite
+from minidl.fast.steps.tokens import Contract, LookUp, NormalizeRows, Project, Reduce, Softmax
 from minidl.layer import Array, Backward
 from minidl.layers.window import Window
 from minidl.optimizers import SGD, Adam, AdamW, Nadam, RMSprop
+
+Rule = tuple[list[Link], type[Compiled]]
 
 
 def _is_clip(site: Site) -> bool:
@@ -49,9 +54,17 @@ def _is_gated(site: Site) -> bool:
     return set(site.shapes) == {site.output_shape, (None, 1, 1, site.output_shape[3])}
 
 
+def _is_softmax_of_rows(site: Site) -> bool:
+    """A classifier's few scores are left to NumPy, which saves compiling a kernel for them."""
+    rank = len(site.output_shape)
+    if site.is_operation:
+        return rank > 2 and site.layer.argument("axis") in (-1, rank - 1)
+    return rank > 2 and site.layer.activation == "softmax"
+
+
 PADDING = one(layers.ZeroPadding2D)
-ACTIVATION = one(layers.Activation, layers.ReLU, when=lambda site: activation_of(site.layer))
-CLIPPING = one(layers.Activation, layers.ReLU, when=_is_clip)
+ACTIVATION = one(*ACTIVATING, when=lambda site: activation_of(site.layer))
+CLIPPING = one(*ACTIVATING, when=_is_clip)
 # A step that goes backward keeps only its output, which shows the slope of a clip but of no other.
 LAST_ACTIVATION = replace(
     ACTIVATION, condition=lambda s: _is_clip(s) if s.needs_dx else activation_of(s.layer)
@@ -82,7 +95,7 @@ NORM, MAX_POOL = one(layers.BatchNormalization), one(layers.MaxPooling2D)
 SQUEEZE = one(layers.GlobalAveragePooling2D, when=lambda site: not site.goes_backward)
 ONE_PIXEL = one(layers.Conv2D, when=_is_frozen_on_one_pixel)
 GATE = one(layers.Multiply, when=_is_gated)
-PLAIN_ADD = one(layers.Add, when=lambda site: site.shapes == (site.output_shape,) * 2)
+PLAIN_ADD = one(layers.Add, ops.add, when=lambda site: site.shapes == (site.output_shape,) * 2)
 DILATED = replace(one(layers.Conv2D), dilated=True)
 DILATED_DEPTHWISE = replace(DEPTHWISE, dilated=True)
 TRANSPOSED = replace(one(layers.Conv2DTranspose), dilated=True)
@@ -99,8 +112,43 @@ RESAMPLING = one(
     layers.CenterCrop,
     when=lambda s: len(s.output_shape) == 4 and all(s.shapes[0][1:]) and not s.layer.fill_value,
 )
+SOFTMAX = one(layers.Softmax, layers.Activation, ops.softmax, when=_is_softmax_of_rows)
+DROPOUT = one(layers.Dropout, when=lambda site: site.training)
+MASKED_SOFTMAX = [maybe(joining(one(ops.where))), SOFTMAX, maybe(joining(one(ops.multiply)))]
+ATTENTION = [
+    one(ops.einsum),
+    one(ops.divide),
+    *MASKED_SOFTMAX,
+    maybe(DROPOUT),
+    joining(one(ops.einsum)),
+]
 
-RULES: list[tuple[list[Link], type[Compiled]]] = [
+# For autoencoders and segmenters
+TEXTBOOK_RULES: list[Rule] = [
+    ([maybe(PADDING), DILATED, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Convolution),
+    ([DILATED_DEPTHWISE, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], DilatedDepthwise),
+    ([replace(DILATED, grouped=True)], Grouped),
+    ([TRANSPOSED, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Transposed),
+    ([one(layers.GroupNormalization)], NormalizeGroups),
+    ([RECTIFIER], Rectify),
+    ([one(layers.PReLU, when=_shares_leading_axes)], LearntRectify),
+    ([RESAMPLING], Resample),
+    ([one(layers.Cropping2D, layers.ZeroPadding2D)], Border),
+    ([one(layers.Concatenate)], Join),
+]
+TRANSFORMER_RULES: list[Rule] = [
+    (ATTENTION, Attend),
+    ([one(layers.EinsumDense), maybe(LAST_ACTIVATION)], Project),
+    ([one(layers.EinsumDense)], Contract),
+    ([one(layers.LayerNormalization)], NormalizeRows),
+    ([SOFTMAX], Softmax),
+    ([one(layers.Embedding, any_inputs=True)], LookUp),
+    ([one(layers.GlobalAveragePooling1D, ops.mean, ops.sum)], Reduce),
+    ([one(ops.add, ops.subtract, ops.multiply, ops.divide, any_inputs=True)], Arithmetic),
+    ([one(ops.matmul, any_inputs=True)], MatrixProduct),
+    ([one(ops.einsum, any_inputs=True)], Einsum),
+]
+RULES: list[Rule] = [
     ([maybe(PADDING), SHORT_CONV, maybe(FIXED_NORM), maybe(CLIPPING), HALVING], PooledConvolution),
     ([maybe(PADDING), one(layers.Conv2D), maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Convolution),
     ([one(layers.Dense), maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Convolution),
@@ -116,16 +164,8 @@ RULES: list[tuple[list[Link], type[Compiled]]] = [
     ([one(layers.MaxPooling2D, layers.AveragePooling2D)], Pool),
     ([SQUEEZE, maybe(one(layers.Reshape)), *[ONE_PIXEL, ACTIVATION] * 2, GATE], SqueezeExcite),
     ([one(layers.GlobalAveragePooling2D)], GlobalAverage),
-    ([maybe(PADDING), DILATED, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Convolution),
-    ([DILATED_DEPTHWISE, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], DilatedDepthwise),
-    ([replace(DILATED, grouped=True)], Grouped),
-    ([TRANSPOSED, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Transposed),
-    ([one(layers.GroupNormalization)], NormalizeGroups),
-    ([RECTIFIER], Rectify),
-    ([one(layers.PReLU, when=_shares_leading_axes)], LearntRectify),
-    ([RESAMPLING], Resample),
-    ([one(layers.Cropping2D, layers.ZeroPadding2D)], Border),
-    ([one(layers.Concatenate)], Join),
+    *TEXTBOOK_RULES,
+    *TRANSFORMER_RULES,
 ]
 
 UPDATES: dict[type, Callable[..., Array]] = {

@@ -7,14 +7,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from minidl import layers
+from minidl import layers, ops
 from minidl.fast.kernels import channelwise
-from minidl.fast.matching import Matcher, is_seen, site_of
+from minidl.fast.matching import Matcher, inputs_of, is_seen, site_of
 from minidl.fast.rules import AUGMENTING, OF_LOGITS, RULES, UPDATES
 from minidl.fast.runtime import buffers
+from minidl.fast.splitting import may_split
 from minidl.fast.staging import staged
-from minidl.fast.steps.base import Compiled, Site
-from minidl.fast.steps.checked import Checked
+from minidl.fast.steps.base import Compiled
+from minidl.fast.steps.checked import Checked, OnOneThread
 from minidl.fast.steps.elementwise import Cast
 from minidl.graph.backprop import Instruction, Program
 from minidl.layer import Array, Symbol
@@ -23,6 +24,13 @@ from minidl.ops.bound import BoundOperation
 from minidl.optimizers import Optimizer
 
 NOISY = layers.Dropout, layers.SpatialDropout2D, layers.GaussianNoise
+HEAVY = layers.Conv2D, layers.DepthwiseConv2D, layers.EinsumDense, layers.LayerNormalization
+USING_BLAS = ops.matmul, ops.einsum, ops.tensordot, ops.dot, layers.EinsumDense
+# These do no arithmetic, so they are no slower for being NumPy.
+REARRANGING = (
+    *(layers.Flatten, layers.Reshape, layers.Dropout, ops.reshape, ops.expand_dims, ops.squeeze),
+    *(ops.transpose, ops.swapaxes, ops.moveaxis, ops.get_item, ops.cast, ops.copy),
+)
 
 
 def update_rule(optimizer: Optimizer) -> Callable[..., Array] | None:
@@ -55,19 +63,28 @@ def substitute(program: Program) -> Program:
     matcher = Matcher(replace(program, instructions=(*casts, *program.instructions)))
     waiting = dict(matcher.sites)
 
-    heavy = any(type(step.layer) in (layers.Conv2D, layers.DepthwiseConv2D) for step in waiting)
-    steps = []
+    heavy = any(site.kind in HEAVY for site in waiting.values())
+    placed = {}  # each step goes where its chain ended, when all that it reads has been made
     while waiting:
-        step = next(iter(waiting))
+        first = next(iter(waiting))
         for links, kind in RULES:
-            if chain := matcher.match(step, links):
+            chain = matcher.match(first, links)
+            if chain and waiting.keys() >= {*chain} and kind.fits([waiting[one] for one in chain]):
                 compiled = kind([waiting.pop(one) for one in chain])
-                steps.append(Instruction(compiled, step.inputs, chain[-1].output, step.training))
+                placed[chain[-1]] = Instruction(
+                    compiled, inputs_of(chain), chain[-1].output, first.training
+                )
                 break
         else:
-            site = waiting.pop(step)
+            site = waiting.pop(first)
             built_in = type(site.layer) in (*vars(layers).values(), BoundOperation)
-            steps.append(step if built_in else replace(step, layer=Checked(site, heavy)))
+            if not built_in:
+                placed[first] = replace(first, layer=Checked(site, heavy))
+            elif heavy and site.kind in USING_BLAS:
+                placed[first] = replace(first, layer=OnOneThread(site))
+            else:
+                placed[first] = first
+    steps = [placed[one] for one in matcher.sites if one in placed]
     weakref.finalize(steps[0].layer, buffers.forget)  # nor may this one's, once it is gone
     return replace(program, inputs=given, instructions=tuple(steps), add=_add)
 
@@ -83,6 +100,7 @@ def _without_idle_steps(program: Program) -> Program:
     for step in program.instructions:
         step = replace(step, inputs=tuple(same.get(value, value) for value in step.inputs))
         idle = type(step.layer) in (*NOISY, *AUGMENTING.kinds) and not step.training
+        idle = idle or (type(step.layer) is layers.Dropout and not step.layer.rate)
         if idle and not is_seen(step.output, program):
             same[step.output] = step.inputs[0]
         else:
@@ -92,34 +110,12 @@ def _without_idle_steps(program: Program) -> Program:
 
 def optimise(program: Program) -> Program:
     """`program` as the fast engine runs it."""
-
-    def may_split(step: Instruction) -> bool:
-        if not all(map(_is_batch, (*step.inputs, step.output))) or not step.inputs:
-            return False
-        if isinstance(step.layer, Compiled):
-            return not any(map(_sees_whole_batch, step.layer.chain))
-        site = step.layer.site if isinstance(step.layer, Checked) else site_of(step, program)
-        # A subclass may mix the samples, so it does not inherit the declaration.
-        return vars(type(site.layer)).get("per_sample", False) and not _sees_whole_batch(site)
-
-    return staged(substitute(program), may_split)
-
-
-def _is_batch(value: Symbol) -> bool:
-    return value.shape[:1] == (None,) and None not in value.shape[1:]
-
-
-def _sees_whole_batch(site: Site) -> bool:
-    """Whether a sample's result depends on the rest of its batch, or on its place in it."""
-    if type(site.layer) is layers.BatchNormalization:
-        return site.layer.uses_batch(site.training)
-    return site.training and (site.layer.augments or hasattr(site.layer, "seed"))
+    return staged(substitute(program), partial(may_split, program=program))
 
 
 def compiled_layers(program: Program) -> set[Any]:
     """The layers of `program` that compiled steps would stand in for."""
     steps = (step.layer for step in substitute(program).instructions)
     chains = {site.layer for step in steps if isinstance(step, Compiled) for site in step.chain}
-    # These do no arithmetic, so they are no slower for being NumPy.
-    idle = (layers.Flatten, layers.Reshape, layers.Dropout)
-    return chains | {step.layer for step in program.instructions if type(step.layer) in idle}
+    sites = (site_of(step, program) for step in program.instructions)
+    return chains | {site.layer for site in sites if site.kind in REARRANGING}

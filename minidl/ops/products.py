@@ -31,7 +31,7 @@ def einsum(subscripts: str, *operands: Array) -> Result:
 
     An operand's gradient is another einsum, in which it has changed places with the result.
     """
-    terms, result = _spelled_out(subscripts, operands)
+    terms, result = spelled_out(subscripts, [one.ndim for one in operands])
 
     def gradient(at: int, dy: Array) -> Array:
         others, own = [*terms[:at], result, *terms[at + 1 :]], terms[at]
@@ -66,15 +66,15 @@ def dot(x1: Array, x2: Array) -> Result:
     return tensordot.formula(x1, x2, ([-1], [max(x2.ndim - 2, 0)]) if x1.ndim and x2.ndim else 0)
 
 
-def _spelled_out(subscripts: str, operands: tuple[Array, ...]) -> tuple[list[str], str]:
+def spelled_out(subscripts: str, ranks: list[int]) -> tuple[list[str], str]:
     """The letters of each operand and of the result, with letters in the place of "..."."""
     given, arrow, result = subscripts.replace(" ", "").partition("->")
-    if given.count(",") + 1 != len(operands):
-        raise ValueError(f"{subscripts!r} does not name {len(operands)} operand(s).")
+    if given.count(",") + 1 != len(ranks):
+        raise ValueError(f"{subscripts!r} does not name {len(ranks)} operand(s).")
     spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)
     terms, widest = [], 0
-    for term, operand in zip(given.split(","), operands, strict=True):
-        hidden = operand.ndim - len(term) + 3 if "..." in term else 0
+    for term, rank in zip(given.split(","), ranks, strict=True):
+        hidden = rank - len(term) + 3 if "..." in term else 0
         terms.append(term.replace("...", spare[:hidden][::-1]))
         widest = max(widest, hidden)
     if any(len(set(term)) < len(term) for term in terms):

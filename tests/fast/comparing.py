@@ -42,7 +42,7 @@ def results(model, program, inputs, xs):
     y = values[program.outputs[0]]
     dy = np.random.default_rng(1).normal(size=y.shape).astype(y.dtype)
     gradients = backward({program.outputs[0]: dy})
-    watched = [gradients[one] for one in inputs if one in program.watched]
+    watched = [gradients[one] for one in inputs if one in program.watched and one in gradients]
     learnt = [w.grad for w in model.trainable_variables]
     return [y, *watched, *learnt, *(w.value for w in model.weights)]
 

@@ -12,6 +12,9 @@ from minidl.fast.steps.elementwise import Cast
 from minidl.support import seeding
 from tests.fast.comparing import assert_engines_agree, lowered, quarters, randomize
 
+# test_transformers.py and test_textbook_layers.py have the cases for these.
+ELSEWHERE = [*rules.TRANSFORMER_RULES, *rules.TEXTBOOK_RULES]
+IMAGE_RULES = [rule for rule in rules.RULES if rule not in ELSEWHERE]
 sizes = st.integers(1, 3)
 channels = st.integers(1, 70)
 paddings = st.sampled_from(["valid", "same"])
@@ -31,7 +34,9 @@ margin = st.tuples(st.integers(0, 2), st.integers(0, 2))
 factor = st.floats(0.01, 0.9)
 
 ARGUMENTS = {
-    layers.Activation: {"activation": st.sampled_from(["relu", "swish", "sigmoid", "tanh"])},
+    layers.Activation: {
+        "activation": st.sampled_from(["relu", "swish", "sigmoid", "tanh", "gelu"])
+    },
     layers.Add: {},
     layers.AveragePooling2D: pool,
     layers.BatchNormalization: {"center": st.booleans(), "scale": st.booleans()},
@@ -51,8 +56,13 @@ ARGUMENTS = {
     layers.RandomZoom: {"height_factor": factor, "width_factor": factor, **filling},
     layers.ReLU: {"max_value": st.sampled_from([None, 2.0])},
     layers.Rescaling: {"scale": factor, "offset": factor},
+    layers.SpatialDropout2D: {"rate": factor},
     layers.ZeroPadding2D: {"padding": st.tuples(margin, margin)},
 }
+
+
+def _is_layer(kind):
+    return isinstance(kind, type) and kind is not Cast
 
 
 def draw_chain(data, links):
@@ -60,7 +70,7 @@ def draw_chain(data, links):
     for link in links:
         if link.kinds == (Cast,) or (link.optional and data.draw(st.booleans())):
             continue
-        kind = data.draw(st.sampled_from([kind for kind in link.kinds if kind is not Cast]))
+        kind = data.draw(st.sampled_from([kind for kind in link.kinds if _is_layer(kind)]))
         arguments = {} if link is rules.HALVING else ARGUMENTS[kind]
         if link.condition is rules.CLIPPING.condition and kind is layers.Activation:
             arguments = {"activation": st.just("relu")}
@@ -90,8 +100,8 @@ def model_of(chain, shape):
 
 @pytest.mark.parametrize(
     ("links", "kind"),
-    rules.RULES,
-    ids=[f"{i}-{k.__name__}" for i, (_, k) in enumerate(rules.RULES)],
+    IMAGE_RULES,
+    ids=[f"{i}-{k.__name__}" for i, (_, k) in enumerate(IMAGE_RULES)],
 )
 @settings(max_examples=40, phases=[Phase.generate])  # shrinking would compile many more kernels
 @given(data=st.data())

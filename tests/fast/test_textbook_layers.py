@@ -82,7 +82,7 @@ def test_no_rule_for_a_plain_convolution_takes_another_kind(options, size, train
 def test_activation(layer):
     x = np.arange(-111, 111).reshape(2, -1) / 8
     for scale in (1, 100):
-        assert_compiled_and_right(chain(x.shape[1:], layer), [x * scale])
+        assert_compiled_and_right(chain(x.shape[1:], layer.astype("float32")), [x * scale])
     assert np.isnan(chain((1,), layer).predict(np.array([[np.nan]]), verbose=0)).all()
 
 

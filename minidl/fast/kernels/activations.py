@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from minidl import layers
+from minidl import layers, ops
 from minidl.fast.runtime.cache import formula, linked
 from minidl.fast.runtime.cpu import LANES
 from minidl.fast.runtime.simd import (
@@ -16,6 +16,7 @@ from minidl.fast.runtime.simd import (
     where,
 )
 from minidl.fast.runtime.threads import Floats
+from minidl.ops.bound import BoundOperation
 
 CLIP, SWISH, SIGMOID, TANH, GELU, TANH_GELU = range(6)
 LOG2_E = math.log2(math.e)
@@ -39,6 +40,7 @@ class Activation(NamedTuple):
 
 
 IDENTITY = Activation()
+ACTIVATING = layers.Activation, layers.ReLU, ops.relu, ops.silu, ops.sigmoid, ops.tanh, ops.gelu
 _NAMED = {
     "relu": Activation(CLIP, 0.0),
     "relu6": Activation(CLIP, 0.0, 6.0),
@@ -53,6 +55,9 @@ def activation_of(layer: Any) -> Activation | None:
     """The activation that stands in for `layer`, if there is one."""
     if type(layer) is layers.ReLU and not layer.negative_slope:
         return Activation(CLIP, 0.0, math.inf if layer.max_value is None else layer.max_value)
+    if type(layer) is BoundOperation and layer.operation in ACTIVATING:
+        approximate = layer.operation is ops.gelu and layer.argument("approximate")
+        return Activation(TANH_GELU) if approximate else _NAMED[layer.name]
     return _NAMED.get(layer.activation) if type(layer) is layers.Activation else None
 
 

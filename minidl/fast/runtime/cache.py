@@ -51,7 +51,7 @@ def compiled(function: Any, arguments: tuple[Any, ...], for_python: bool) -> Any
     with PREPARING, global_compiler_lock:
         name = f"{function.__name__}_{_digest(fingerprint(function), arguments, for_python)}"
         path = _folder() / name
-        with suppress(OSError):
+        with suppress(OSError, ImportError):  # the second, for a kernel that `exec` defined
             stored = path.read_bytes()
             if stored[:32] == hashlib.sha256(stored[32:]).digest():
                 return CompileResult._rebuild(cpu_target.target_context, *pickle.loads(stored[32:]))

@@ -35,7 +35,9 @@ def fingerprint(function: Any) -> list[Any]:
             inner = getattr(value, "__wrapped__", value)  # what Numba's decorators were given
             if isinstance(inner, FunctionType) and inner not in visited and _is_followed(inner):
                 visited.add(inner)
-                found.append(sorted(getattr(value, "targetoptions", {}).items()))
+                found.append(
+                    (inner.__module__, sorted(getattr(value, "targetoptions", {}).items()))
+                )
                 visit([inner.__code__, inner.__defaults__])
                 names, scope = _names(inner.__code__), inner.__globals__
                 visit([cell.cell_contents for cell in inner.__closure__ or ()], names)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from minidl.layer import Array, Backward, Shape
+from minidl.ops.bound import BoundOperation
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Site:
-    """A layer at one place in a program."""
+    """A layer or an operation at one place in a program."""
 
     layer: Any
     shapes: tuple[Shape, ...]  # of its inputs
@@ -21,6 +22,17 @@ class Site:
     training: bool
     needs_dx: bool  # whether anything upstream wants a gradient
     goes_backward: bool  # whether that, or the layer's own weights, call for a backward pass
+    wanted: tuple[bool, ...] = ()  # `needs_dx`, input by input
+    floats: tuple[bool, ...] = ()  # which inputs are float32
+
+    @property
+    def is_operation(self) -> bool:
+        return isinstance(self.layer, BoundOperation)
+
+    @property
+    def kind(self) -> Any:
+        """What a rule calls it: a layer's type, or an operation such as `ops.add`."""
+        return self.layer.operation if self.is_operation else type(self.layer)
 
 
 class Compiled:
@@ -37,9 +49,14 @@ class Compiled:
         self.goes_backward = any(site.goes_backward for site in chain)
         self.output_shape = chain[-1].output_shape[1:]  # of one sample
 
-    def find(self, *kinds: type) -> Any:
+    @staticmethod
+    def fits(chain: list[Site]) -> bool:
+        """Whether the step can stand in for this chain, whose links are all of the right kinds."""
+        return True
+
+    def find(self, *kinds: Any) -> Any:
         """The chain's layer of one of these kinds, or None."""
-        return next((site.layer for site in self.chain if type(site.layer) in kinds), None)
+        return next((site.layer for site in self.chain if site.kind in kinds), None)
 
     def forward(self, x: Any, training: bool) -> tuple[Array, Backward]:
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Running a learner's own layer among compiled steps."""
+"""Running a layer in NumPy, such as a learner's own, among compiled steps."""
 
 from contextlib import AbstractContextManager
 from functools import cache
@@ -13,10 +13,10 @@ from minidl.layer import Array, Backward, Shape
 _libraries = cache(ThreadpoolController)
 
 
-class Checked:
-    """Holds the layer to its shapes and to float32, which the kernels around it take on trust."""
+class OnOneThread:
+    """Runs a layer in NumPy, keeping its matrix products to one thread if it is beside kernels."""
 
-    def __init__(self, site: Site, beside_kernels: bool) -> None:
+    def __init__(self, site: Site, beside_kernels: bool = True) -> None:
         self.site, self._blas_threads = site, 1 if beside_kernels else None
 
     def _cores_kept_free(self) -> AbstractContextManager[Any]:
@@ -26,12 +26,24 @@ class Checked:
     def forward(self, x: Any, training: bool) -> tuple[Array, Backward]:
         with self._cores_kept_free():
             y, backward = self.site.layer.forward(x, training)
+
+        def limited_backward(dy: Array) -> Any:
+            with self._cores_kept_free():
+                return backward(dy)
+
+        return y, limited_backward
+
+
+class Checked(OnOneThread):
+    """Holds the layer to its shapes and to float32, which the kernels around it take on trust."""
+
+    def forward(self, x: Any, training: bool) -> tuple[Array, Backward]:
+        y, backward = super().forward(x, training)
         several = isinstance(x, tuple)
         shapes = [one.shape for one in (x if several else [x])]
 
         def checked_backward(dy: Array) -> Any:
-            with self._cores_kept_free():
-                dx = backward(dy)
+            dx = backward(dy)
             if not self.site.needs_dx:
                 return dx
             pairs = zip(dx if several else [dx], shapes, strict=True)

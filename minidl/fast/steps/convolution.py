@@ -7,7 +7,7 @@ import numpy as np
 
 from minidl import layers
 from minidl.fast.kernels import depthwise, matmul, sparse
-from minidl.fast.kernels.activations import IDENTITY, Activation, activation_of
+from minidl.fast.kernels.activations import ACTIVATING, IDENTITY, Activation, activation_of
 from minidl.fast.kernels.channelwise import activation_backward, constant, sums
 from minidl.fast.kernels.moving import crop, pad, transpose
 from minidl.fast.kernels.offset_tables import NO_MARGINS, Sweep
@@ -26,6 +26,7 @@ from minidl.layers import (
 )
 from minidl.layers.window import Window
 
+DENSE = Dense, layers.EinsumDense
 ONE_PIXEL = Window((1, 1), (1, 1), "valid")
 
 
@@ -34,14 +35,12 @@ class Linear(Compiled):
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
-        self.layer = self.find(Dense, Conv2D, DepthwiseConv2D, layers.Conv2DTranspose)
-        self.norm, self.activation_layer = (
-            self.find(BatchNormalization),
-            self.find(layers.Activation, layers.ReLU),
-        )
+        self.layer = self.find(*DENSE, Conv2D, DepthwiseConv2D, layers.Conv2DTranspose)
+        self.has_bias = hasattr(self.layer, "bias")
+        self.norm, self.activation_layer = self.find(BatchNormalization), self.find(*ACTIVATING)
         self.filters = self.output_shape[-1]
         shape, border = chain[0].shapes[0], self.find(ZeroPadding2D)
-        if type(self.layer) is Dense:
+        if type(self.layer) in DENSE:
             self.sweep = Sweep(ONE_PIXEL, (None, 1, math.prod(shape[1:-1]), shape[-1]))
         elif type(self.layer) is layers.Conv2DTranspose:  # its window moves over the output
             self.sweep = Sweep(self.layer.window, chain[0].output_shape)
@@ -55,23 +54,23 @@ class Linear(Compiled):
         if self.norm is None:
             return (
                 self.ones,
-                self.layer.bias.value if self.layer.use_bias else self.zeros,
+                self.layer.bias.value if self.has_bias else self.zeros,
                 activation,
             )
         mean = self.norm.moving_mean.value
-        if self.layer.use_bias:
+        if self.has_bias:
             mean = mean - self.layer.bias.value
         return *scale_and_shift(self.norm, mean, self.norm.moving_variance.value), activation
 
     def unfinish(self, dy: Array, y: Array) -> Array:
         """Go back through the bias and the activation: a clip, whose slope y itself shows."""
-        learns_bias = self.layer.use_bias and self.layer.trainable
+        learns_bias = self.has_bias and self.layer.trainable
         if activation := activation_of(self.activation_layer):
             dy, total = activation_backward(dy, y, activation)
         elif learns_bias:
             total = sums(dy, dy)[0, 0]
         if learns_bias:
-            self.layer.bias.grad += total
+            self.layer.bias.grad += total.reshape(self.layer.bias.shape)
         return dy
 
 
@@ -140,7 +139,7 @@ class PooledConvolution(Linear):
             )
             if self.layer.trainable:
                 kernel.grad += dw
-                if self.layer.use_bias:
+                if self.has_bias:
                     self.layer.bias.grad += dbias
             return crop(dx, sweep.margins) if self.needs_dx else None
 

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl import layers
-from minidl.fast.kernels.activations import IDENTITY, activation_of
+from minidl.fast.kernels.activations import ACTIVATING, IDENTITY, activation_of
 from minidl.fast.kernels.channelwise import activation_backward, add, affine, constant, masked, sums
 from minidl.fast.steps.base import Compiled, no_gradient
 from minidl.layer import Array, Backward, Elementwise
@@ -71,7 +70,7 @@ class Residual(Compiled):
     """Add of two arrays of one shape, and the clip that follows it."""
 
     def forward(self, x: tuple[Array, Array], training: bool) -> tuple[Array, Backward]:
-        activation = activation_of(self.find(layers.Activation, layers.ReLU))
+        activation = activation_of(self.find(*ACTIVATING))
         y = add(*x, activation or IDENTITY)
         if activation is None:
             return y, lambda dy: (dy, dy)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from minidl import layers
-from minidl.fast.kernels.activations import IDENTITY, activation_of
+from minidl.fast.kernels.activations import ACTIVATING, IDENTITY, activation_of
 from minidl.fast.kernels.channelwise import NOTHING, affine, affine_backward, sums
 from minidl.fast.runtime import buffers
 from minidl.fast.steps.base import Compiled, Site
@@ -32,7 +31,7 @@ class Normalize(Compiled):
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
-        self.activation_layer = self.find(layers.Activation, layers.ReLU)
+        self.activation_layer = self.find(*ACTIVATING)
         self.pooler = pooler_for(chain[-1]) if self.find(MaxPooling2D) else None
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:

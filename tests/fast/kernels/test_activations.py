@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from minidl import layers
+from minidl import layers, ops
 from tests.fast.comparing import chain, quarters
 
 rng = np.random.default_rng(0)
@@ -28,7 +28,7 @@ def test_nan_comes_out_wherever_it_goes_in(body):
     assert np.isnan(fast).any(axis=(1, 2, 3)).tolist() == [True] * 16 + [False]
 
 
-@pytest.mark.parametrize("name", ["swish", "sigmoid", "tanh"])
+@pytest.mark.parametrize("name", ["swish", "sigmoid", "tanh", "gelu", ops.gelu])
 def test_smooth_activations_hold_over_the_whole_range(name):
     x = np.concatenate([np.linspace(-30, 30, 6001), [-1e30, -1e4, -89, 89, 1e4, 1e30]])[:, None]
     model = chain((1,), layers.Activation(name))

@@ -17,6 +17,7 @@ OPTIMIZERS = [
     lambda: optimizers.SGD(0.1, momentum=0.9, nesterov=True),
     lambda: optimizers.RMSprop(0.1),
     lambda: optimizers.Adam(0.1),
+    lambda: optimizers.Nadam(0.1),
     lambda: optimizers.AdamW(0.1, weight_decay=0.1),
 ]
 
