@@ -18,10 +18,8 @@ def pixel_range(model: Any) -> tuple[float, float] | None:
     for step in (step for step in program.instructions if step.inputs and step.inputs[0] in pixels):
         if isinstance(step.layer, Rescaling | Normalization):
             return BYTES if _shrinks(step.layer) else model.pixel_range
-        if (
-            isinstance(step.layer, Layer) and not step.layer.weights
-        ):  # such as augmentation, resizing or padding
-            pixels.add(step.output)
+        if isinstance(step.layer, Layer) and not step.layer.weights:
+            pixels.add(step.output)  # after augmentation, resizing or padding
     return model.pixel_range
 
 

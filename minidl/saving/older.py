@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minidl.formats.writer import BUILT_IN, Entry
+from minidl.support.trees import one_or_list
 
 # Keras 2 wrote these for a layer that took no such argument, and never used them.
 _UNUSED = {
@@ -112,7 +113,10 @@ def _graph(config: Entry) -> Entry:
             }
             for name, call, index, *_ in found
         ]
-        return {"args": [tensors], "kwargs": [*found[0][3:], {}][0]}
+        args, kwargs = [one_or_list(tensors)], dict(*found[0][3:])
+        if "slice_spec" in kwargs:
+            args.append(_index(kwargs.pop("slice_spec")))
+        return {"args": args, "kwargs": kwargs}
 
     outputs = [
         [name, call - first[name] + (name in nested), index]  # as Keras 3 counts here
@@ -123,6 +127,16 @@ def _graph(config: Entry) -> Entry:
         for one in entries
     ]
     return config | {"layers": layers, "output_layers": outputs}
+
+
+def _index(part: Any) -> Any:
+    """What stands between the brackets of x[..., ::-1]."""
+    match part:
+        case {"start": _, "stop": _, "step": _}:
+            return {"class_name": "__slice__", "config": part}
+        case {"class_name": "__tuple__", "items": parts} | [*parts]:
+            return [_index(one) for one in parts]
+    return part
 
 
 def _references(tree: Any) -> Iterator[list[Any]]:
@@ -136,7 +150,15 @@ def _references(tree: Any) -> Iterator[list[Any]]:
 
 
 def _arithmetic(entry: Entry) -> Entry:
-    """`x / 127.5 - 1` and `a + b` inside a model, which Keras 2 records by TensorFlow's names."""
+    """`x / 127.5 - 1`, `a + b` and slices in a model, which Keras 2 calls by TensorFlow's names."""
+    if entry["class_name"] == "SlicingOpLambda":
+        nodes = [[call] for call in entry["inbound_nodes"]]
+        return {
+            "name": entry["name"],
+            "class_name": "GetItem",
+            "config": {},
+            "inbound_nodes": nodes,
+        }
     if entry["class_name"] != "TFOpLambda":
         return entry
     function = entry["config"]["function"].rpartition(".")[2]

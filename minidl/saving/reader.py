@@ -143,16 +143,24 @@ class Reader:
             )
             results[key] = leaves(layer(*call["args"], **options))
 
+        used = {key for earlier in before.values() for key in earlier}
+
         def ends(tree: Any) -> Any:
             if isinstance(tree, dict):
                 return {key: ends(branch) for key, branch in tree.items()}
             if not isinstance(tree[0], str):
                 return [ends(branch) for branch in tree]
             name, call, index = tree
-            return results[name, call - (entries[name]["class_name"] == "Functional")][index]
+            used.add(key := (name, call - (entries[name]["class_name"] == "Functional")))
+            return results[key][index]
 
         inputs, outputs = ends(config["input_layers"]), ends(config["output_layers"])
         model = Model(inputs, outputs, name=config.get("name"))
+        if nodes.keys() - used:  # as when Keras 3.2 saves a layer that is called twice
+            raise ValueError(
+                "some of its calls lead to no output, so its connections were written wrongly. "
+                "Build the model in code, and use load_weights."
+            )
         self._sizes[model] = size
         return model
 

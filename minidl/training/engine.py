@@ -50,7 +50,7 @@ class Engine(Programs):
             shapes = ", ".join(str(one.shape) for one in inputs)
             raise ValueError(f"Inputs need the same number of samples, at least one; got {shapes}.")
         if check:
-            prepared.check(inputs)
+            prepared.check(inputs, predicting=not purpose.training and purpose != EVALUATING)
         return Pass(prepared, [np.asarray(one, prepared.dtype) for one in inputs])
 
     def prepare(self, shapes: Sequence[Shape], purpose: Purpose) -> Prepared:

@@ -29,9 +29,9 @@ class Prepared:
     rescalers: dict[int, pixels.Expecting]
     compile_loss: Callable[[Any], Any] | None
 
-    def check(self, inputs: Sequence[Array]) -> None:
+    def check(self, inputs: Sequence[Array], predicting: bool = False) -> None:
         for position, rescaler in self.rescalers.items():
-            pixels.refuse_scaled_pixels(inputs[position], rescaler)
+            pixels.refuse_scaled_pixels(inputs[position], rescaler, predicting)
 
 
 class Pass:

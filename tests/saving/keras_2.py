@@ -29,7 +29,8 @@ def teachable(library):
 
 def arithmetic(library):
     start = library.Input(models.SHAPE)
-    x = library.layers.Conv2D(3, 3)(library.applications.mobilenet_v2.preprocess_input(start))
+    x = library.applications.vgg16.preprocess_input(start)
+    x = library.layers.Conv2D(3, 3)(library.applications.mobilenet_v2.preprocess_input(x))
     x = library.layers.LeakyReLU(0.2)(x + x * x)
     return library.Model(start, library.layers.Dense(3, "softmax")(library.layers.Flatten()(x)))
 

@@ -79,6 +79,8 @@ def test_keras_2s_models_predict_as_they_did_and_train(build, old):
     model = load_model(old / f"{build.__name__}.h5")
     wanted = np.load(old / f"{build.__name__}.npy")
     np.testing.assert_allclose(outputs(model, data(model)[0]), wanted, atol=1e-5)
+    assert model.predict(data(model)[0], verbose=0).shape == wanted.shape
+    assert model.output.shape == (None, 3)
     assert model.metrics_names == ["loss", "accuracy"] and np.isfinite(step(model)).all()
 
 
@@ -156,6 +158,7 @@ def test_code_in_a_file_is_not_run(old):
             "name": entry["name"],
             "function": ["4wEAAAA=", None, None],
             "function_type": "lambda",
+            "trainable": True,
         }
 
     rewrite(path := old / "siamese.h5", "model_config", make_lambda)

@@ -3,6 +3,7 @@
 import io
 
 import h5py
+import pytest
 
 import minidl
 from minidl.models import load_model
@@ -36,3 +37,14 @@ def test_for_the_first_versions_a_single_input_and_output_stand_in_lists(path):
     for config in (models.members(path)["config.json"]["config"], *entries(path, "Functional")):
         assert len(config["input_layers"]) == len(config["output_layers"]) == 1
     models.assert_same_weights(model, load_model(path))
+
+
+def test_the_connections_that_one_version_writes_wrongly_are_refused(path):
+    models.siamese(minidl).save(path)
+    contents = models.members(path)
+    layers = contents["config.json"]["config"]["layers"]
+    (joining,) = (one for one in layers if one["class_name"] == "Concatenate")
+    for tensor in joining["inbound_nodes"][0]["args"][0]:
+        tensor["config"]["keras_history"][1] = 0  # as Keras 3.2 numbers every call
+    with pytest.raises(ValueError, match="lead to no output"):
+        load_model(models.write_members(path, contents))

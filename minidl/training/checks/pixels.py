@@ -1,11 +1,14 @@
 """Checks that pixels are scaled once: twice leaves a model almost blind, and nothing else fails."""
 
+from functools import cache
+
 import numpy as np
 
 from minidl.graph.backprop import Program
 from minidl.layer import Array, Symbol
 from minidl.layers import RandomBrightness, RandomContrast, Rescaling
 from minidl.layers.augmentation import Augmentation
+from minidl.support.terminal import note
 
 Expecting = Rescaling | RandomBrightness
 
@@ -65,15 +68,27 @@ def _refuse_if_it_expects_bytes(layer: Rescaling | Augmentation, earlier: Rescal
         )
 
 
-def refuse_scaled_pixels(x: Array, layer: Expecting) -> None:
-    """Raise if `x` looks already divided by 255. A dark photo has whole numbers, and passes."""
+def refuse_scaled_pixels(x: Array, layer: Expecting, predicting: bool = False) -> None:
+    """Raise if `x` looks already divided by 255. A dark photo has whole numbers, and passes.
+
+    A prediction may be wanted for a faint image, as in integrated gradients. So it is refused only
+    if every value is a whole number of 255ths.
+    """
     if x.ndim < 3 or x.dtype.kind != "f" or x[0].max() > 1:  # the first image usually settles it
         return
-    if x.min() >= 0 and 0.05 < x.max() <= 1 and ((x > 0) & (x < 1)).any():
-        raise ValueError(
-            f"The pixels run from {x.min():.3g} to {x.max():.3g}, but {layer!r} in the model "
-            "expects 0-255. Pass 0-255 images: do not divide by 255."
-        )
+    if not (x.min() >= 0 and 0.05 < x.max() <= 1 and ((x > 0) & (x < 1)).any()):
+        return
+    if predicting and not (x.max() > 0.5 and np.abs(x * 255 - np.rint(x * 255)).max() < 1e-3):
+        return _remark_once(repr(layer))
+    raise ValueError(
+        f"The pixels run from {x.min():.3g} to {x.max():.3g}, but {layer!r} in the model "
+        "expects 0-255. Pass 0-255 images: do not divide by 255."
+    )
+
+
+@cache
+def _remark_once(layer: str) -> None:
+    note(f"These pixels are at most 1, and {layer} expects 0-255, so it sees a nearly black image.")
 
 
 def range_of(x: Array) -> tuple[float, float] | None:

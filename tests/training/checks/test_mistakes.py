@@ -178,6 +178,15 @@ def test_pixels_scaled_twice_are_refused_but_a_dark_photo_is_fine(engine):
     refused(cnn(engine, [layers.Rescaling(1 / 255)]), "does so again", x, y)
 
 
+def test_the_faint_images_of_integrated_gradients_are_answered(engine):
+    x, y = photos()
+    model = cnn(engine)
+    for faint in (x * np.float32(share) for share in np.linspace(0, 1, 301)[:3]):
+        assert model.predict(faint, verbose=0).shape == model(faint).shape == (12, 3)
+        assert np.isfinite(model.gradients(faint, y).loss)
+    refused(model, "do not divide by 255", x / 300, y)
+
+
 def test_brightness_on_scaled_pixels_is_refused_unless_it_is_told_their_range(engine):
     def model(*first):
         last = [layers.Flatten(), layers.Dense(3, activation="softmax")]
