@@ -32,7 +32,8 @@ def preprocess_input(x: Any, data_format: str | None = None, mode: str = "caffe"
         x = np.asanyarray(x, np.float32)
     if mode != "tf" and x.shape[-1:] != (3,):
         raise ValueError(f"preprocess_input takes red, green and blue; got the shape {x.shape}.")
-    x = x if step == 1 else x[..., ::step]
+    if step != 1:  # x[..., ::-1], spelled so that Keras can read it from an .h5 file
+        x = x[*[slice(None)] * (len(x.shape) - 1), ::step]
     if isinstance(x, Symbol):
         return Rescaling(scale, offset)(x)
     return x * np.float32(scale) + np.float32(offset)

@@ -38,10 +38,9 @@ def write(content: Any, model: Layer, trained: Collection[Weight], texts: dict[s
     """From what `weights.write` gave, a file with these JSON `texts`, or of weights if none."""
     paths, holder = _weight_paths(model), _holders(model)
     with _opened(buffer := io.BytesIO(content), "r+") as file:
-        file.move("vars", "minidl/vars")
+        arrays = file.require_group("minidl/arrays")
         for name in set(file) - {"minidl"}:
             file.move(name, f"minidl/arrays/{name}")
-        arrays = file.require_group("minidl/arrays")
         root = file.create_group("model_weights", track_order=True) if texts else file
         for one in (file, root):
             one.attrs.update(backend="tensorflow", keras_version=versions.KERAS_VERSION)
@@ -61,7 +60,7 @@ def write(content: Any, model: Layer, trained: Collection[Weight], texts: dict[s
             names = [str(index) for index in range(len(arrays["optimizer/vars"]))]
             group.attrs["weight_names"] = names
             group.update({name: arrays[f"optimizer/vars/{name}"] for name in names})
-        del file["minidl/arrays"], file["minidl/vars"]
+        del file["minidl/arrays"]
         if not file["minidl"].keys():
             del file["minidl"]
     return buffer.getbuffer()
@@ -94,7 +93,8 @@ def in_new_layout(content: bytes, model: Layer) -> bytes:
             for index, (_, path) in enumerate(_stored(file["optimizer_weights"])):
                 links[f"optimizer/vars/{index}"] = file[path]
         settings = {path: dict(array.parent.attrs) for path, array in links.items()}
-        for name in {"layers", "optimizer", "vars"} & set(file):  # a layer may be called so
+        taken = {path.partition("/")[0] for path in links} | {"layers", "optimizer"}
+        for name in taken & set(file):  # a layer's group may have such a name
             file.move(name, f"minidl/{name}")
         for path, array in links.items():
             file[path] = array

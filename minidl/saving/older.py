@@ -8,12 +8,13 @@ import numpy as np
 from minidl.formats.writer import BUILT_IN, Entry
 from minidl.support.trees import one_or_list
 
-# Keras 2 wrote these for a layer that took no such argument, and never used them.
+# Keras 2 wrote these options, on which no result depends.
 _UNUSED = {
     "DepthwiseConv2D": ("groups", "kernel_initializer", "kernel_regularizer", "kernel_constraint"),
     "SeparableConv2D": ("groups", "kernel_initializer", "kernel_regularizer", "kernel_constraint"),
     "Conv2DTranspose": ("groups",),
     "SpatialDropout2D": ("noise_shape",),
+    "Lambda": ("module", "function_type", "output_shape_type", "output_shape_module"),
 }
 _RENAMED = {("LeakyReLU", "alpha"): "negative_slope"}
 _MODULES = {

@@ -162,8 +162,26 @@ def test_code_in_a_file_is_not_run(old):
         }
 
     rewrite(path := old / "siamese.h5", "model_config", make_lambda)
-    with pytest.raises(ValueError, match="Lambda"):
+    with pytest.raises(ValueError, match="runs no code"):
         load_model(path)
+    model = load_model(path, {"rescaling_1": lambda x: x / 255})
+    np.testing.assert_allclose(outputs(model, data(model)[0]), np.load(old / "siamese.npy"), 1e-4)
+
+
+def test_a_subclass_with_weights_of_its_own(path):
+    class Scaled(minidl.Model):
+        def __init__(self, **options):
+            super().__init__(**options)
+            self.inner = [layers.Dense(3), layers.BatchNormalization()]
+            self.gain = self.add_weight(name="gain", shape=(3,))
+
+        def call(self, x):
+            return self.inner[1](self.inner[0](x)) * self.gain
+
+    (model := Scaled()).compile("adam", "mse", engine="numpy")
+    model.train_on_batch(np.eye(4), np.ones((4, 3)))
+    model.save(path)
+    assert_same_weights(model, load_model(path, {"Scaled": Scaled}))
 
 
 @pytest.mark.parametrize("same_names", [True, False])
