@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 
 from minidl.layer import Array, Backward, Layer, Shape, expect_rank
-from minidl.layers.interpolation import INTERPOLATIONS, along, resizing_matrix
+from minidl.layers.interpolation import (
+    INTERPOLATIONS,
+    Sparse,
+    along,
+    cropping_matrix,
+    resizing_matrix,
+)
 from minidl.layers.reshaping import margins_of
 from minidl.layers.window import crop, pad
 from minidl.support import seeding
@@ -17,13 +23,13 @@ class Resampling(Layer):
 
     fill_value = 0.0  # what is left where a pixel's shares add to less than 1
 
-    def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
+    def matrices(self, height: int, width: int, training: bool) -> tuple[Sparse, Sparse]:
         """`down`, of shape (new height, height), and `across`, of (new width, width)."""
         raise NotImplementedError
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         down, across = self.matrices(x.shape[-3], x.shape[-2], training)
-        y = along(-2, across, along(-3, down, x))
+        y = np.ascontiguousarray(along(-2, across, along(-3, down, x)))
         if self.fill_value:
             y += self.fill_value * (1 - np.outer(down.sum(axis=1), across.sum(axis=1)))[..., None]
         return y, lambda dy: along(-3, down.T, along(-2, across.T, dy))
@@ -45,7 +51,7 @@ class UpSampling2D(Resampling):
         batch, height, width, channels = expect_rank(input_shape, 4)
         return (batch, height and height * self.size[0], width and width * self.size[1], channels)
 
-    def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
+    def matrices(self, height: int, width: int, training: bool) -> tuple[Sparse, Sparse]:
         return (
             resizing_matrix(height, height * self.size[0], self.interpolation),
             resizing_matrix(width, width * self.size[1], self.interpolation),
@@ -65,27 +71,24 @@ class ToSize(Resampling):
         *batch, _, _, channels = expect_rank(input_shape, 3 if len(input_shape) == 3 else 4)
         return (*batch, self.height, self.width, channels)
 
-    def _resized(self, old: int, part: int, new: int) -> Array:
+    def _resized(self, old: int, part: int, new: int) -> Sparse:
         """The middle `part` of `old` pixels becomes `new` pixels. A larger part has a border."""
-        matrix = resizing_matrix(part, new, self.interpolation, self.antialias)
-        margin = abs(old - part) // 2
-        if part > old:
-            return matrix[:, margin : margin + old]
-        return np.pad(matrix, ((0, 0), (margin, old - part - margin)))
+        middle = cropping_matrix(old, part, (old - part) // 2)
+        return resizing_matrix(part, new, self.interpolation, self.antialias) @ middle
 
     def _proportionate(self, height: int, width: int) -> tuple[int, int]:
         """The height that would suit this width, and the width that would suit this height."""
         return max(width * self.height // self.width, 1), max(height * self.width // self.height, 1)
 
-    def _largest_middle(self, height: int, width: int) -> tuple[Array, Array]:
+    def _largest_middle(self, height: int, width: int) -> tuple[Sparse, Sparse]:
         rows, columns = self._proportionate(height, width)
         return (
             self._resized(height, min(rows, height), self.height),
             self._resized(width, min(columns, width), self.width),
         )
 
-    def _window(self, height: int, width: int, top: int, left: int) -> tuple[Array, Array]:
-        return np.eye(self.height, height, top), np.eye(self.width, width, left)
+    def _window(self, height: int, width: int, top: int, left: int) -> tuple[Sparse, Sparse]:
+        return cropping_matrix(height, self.height, top), cropping_matrix(width, self.width, left)
 
 
 class Resizing(ToSize):
@@ -114,7 +117,7 @@ class Resizing(ToSize):
         self.fill_mode = one_of("fill_mode", fill_mode, "constant")
         self.fill_value, self.antialias = float(fill_value), bool(antialias)
 
-    def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
+    def matrices(self, height: int, width: int, training: bool) -> tuple[Sparse, Sparse]:
         if self.crop_to_aspect_ratio:
             return self._largest_middle(height, width)
         rows, columns = self._proportionate(height, width) if self.pad_to_aspect_ratio else (0, 0)
@@ -130,7 +133,7 @@ class CenterCrop(ToSize):
 
     per_sample = True
 
-    def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
+    def matrices(self, height: int, width: int, training: bool) -> tuple[Sparse, Sparse]:
         if height < self.height or width < self.width:
             return self._largest_middle(height, width)
         return self._window(height, width, (height - self.height) // 2, (width - self.width) // 2)
@@ -149,7 +152,7 @@ class RandomCrop(ToSize):
         super().__init__(height, width, **options)
         self.seed = seeding.new_seed(seed)
 
-    def matrices(self, height: int, width: int, training: bool) -> tuple[Array, Array]:
+    def matrices(self, height: int, width: int, training: bool) -> tuple[Sparse, Sparse]:
         if not training or height < self.height or width < self.width:
             return self._largest_middle(height, width)
         top, left = self.rng().integers([height - self.height + 1, width - self.width + 1])

@@ -70,3 +70,8 @@ def test_one_image_without_a_batch_axis():
         for one in (minidl, keras)
     )
     assert_close("output", [ours], [theirs], 1e-5)
+
+
+def test_a_long_strip_needs_no_square_of_its_length():
+    x = np.arange(300_000, dtype="float32").reshape(1, 1, -1, 1)
+    np.testing.assert_array_equal(minidl.layers.UpSampling2D((1, 2))(x), x.repeat(2, axis=2))
