@@ -8,7 +8,7 @@ from typing import Any
 from minidl.fast.steps.base import Site
 from minidl.graph.backprop import Instruction, Program
 from minidl.layer import Symbol
-from minidl.layers.convolution import Convolution
+from minidl.layers.convolution_base import Convolution
 
 
 @dataclass(frozen=True)

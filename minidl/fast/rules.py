@@ -28,6 +28,7 @@ from minidl.fast.steps.rectifiers import LearntRectify, Rectify
 from minidl.fast.steps.squeeze_excite import SqueezeExcite
 from minidl.fast.steps.tokens import Contract, LookUp, NormalizeRows, Project, Reduce, Softmax
 from minidl.layer import Array, Backward
+from minidl.layers.resizing import Crop
 from minidl.layers.window import Window
 from minidl.optimizers import SGD, Adam, AdamW, Nadam, RMSprop
 
@@ -46,6 +47,14 @@ def _is_frozen_on_one_pixel(site: Site) -> bool:
 def _shares_leading_axes(site: Site) -> bool:
     shared = sorted(site.layer.shared_axes or ())
     return shared == list(range(1, len(shared) + 1))
+
+
+def _reads_few_pixels(site: Site) -> bool:
+    """A plain cut is a copy already, and antialiasing is quicker one axis at a time."""
+    layer, shape = site.layer, site.shapes[0]
+    if len(shape) != 4 or not all(shape[1:]) or layer.fill_value or layer.antialias:
+        return False
+    return not (isinstance(layer, Crop) and layer.cuts(shape, site.training))
 
 
 def _is_gated(site: Site) -> bool:
@@ -106,12 +115,8 @@ RECTIFIER = one(
     layers.ELU,
     when=lambda site: rectifier_of(site.layer),
 )
-RESAMPLING = one(
-    layers.UpSampling2D,
-    layers.Resizing,
-    layers.CenterCrop,
-    when=lambda s: len(s.output_shape) == 4 and all(s.shapes[0][1:]) and not s.layer.fill_value,
-)
+RESIZING = layers.UpSampling2D, layers.Resizing, layers.CenterCrop, layers.RandomCrop
+RESAMPLING = one(*RESIZING, when=_reads_few_pixels)
 SOFTMAX = one(layers.Softmax, layers.Activation, ops.softmax, when=_is_softmax_of_rows)
 DROPOUT = one(layers.Dropout, when=lambda site: site.training)
 MASKED_SOFTMAX = [maybe(joining(one(ops.where))), SOFTMAX, maybe(joining(one(ops.multiply)))]

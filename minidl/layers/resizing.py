@@ -21,14 +21,15 @@ from minidl.support.arguments import one_of, pair, positive
 class Resampling(Layer):
     """y = down @ x @ acrossᵀ for each channel, so the backward pass is the same with transposes."""
 
+    interpolation, antialias = "bilinear", False
     fill_value = 0.0  # what is left where a pixel's shares add to less than 1
 
-    def matrices(self, height: int, width: int, training: bool) -> tuple[Sparse, Sparse]:
+    def matrices(self, height: int, width: int) -> tuple[Sparse, Sparse]:
         """`down`, of shape (new height, height), and `across`, of (new width, width)."""
         raise NotImplementedError
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        down, across = self.matrices(x.shape[-3], x.shape[-2], training)
+        down, across = self.matrices(x.shape[-3], x.shape[-2])
         y = np.ascontiguousarray(along(-2, across, along(-3, down, x)))
         if self.fill_value:
             y += self.fill_value * (1 - np.outer(down.sum(axis=1), across.sum(axis=1)))[..., None]
@@ -51,7 +52,7 @@ class UpSampling2D(Resampling):
         batch, height, width, channels = expect_rank(input_shape, 4)
         return (batch, height and height * self.size[0], width and width * self.size[1], channels)
 
-    def matrices(self, height: int, width: int, training: bool) -> tuple[Sparse, Sparse]:
+    def matrices(self, height: int, width: int) -> tuple[Sparse, Sparse]:
         return (
             resizing_matrix(height, height * self.size[0], self.interpolation),
             resizing_matrix(width, width * self.size[1], self.interpolation),
@@ -60,8 +61,6 @@ class UpSampling2D(Resampling):
 
 class ToSize(Resampling):
     """Gives images one `height` and `width`. It also takes a single image, with no batch axis."""
-
-    interpolation, antialias = "bilinear", False
 
     def __init__(self, height: int, width: int, **options: Any) -> None:
         super().__init__(**options)
@@ -86,9 +85,6 @@ class ToSize(Resampling):
             self._resized(height, min(rows, height), self.height),
             self._resized(width, min(columns, width), self.width),
         )
-
-    def _window(self, height: int, width: int, top: int, left: int) -> tuple[Sparse, Sparse]:
-        return cropping_matrix(height, self.height, top), cropping_matrix(width, self.width, left)
 
 
 class Resizing(ToSize):
@@ -117,7 +113,7 @@ class Resizing(ToSize):
         self.fill_mode = one_of("fill_mode", fill_mode, "constant")
         self.fill_value, self.antialias = float(fill_value), bool(antialias)
 
-    def matrices(self, height: int, width: int, training: bool) -> tuple[Sparse, Sparse]:
+    def matrices(self, height: int, width: int) -> tuple[Sparse, Sparse]:
         if self.crop_to_aspect_ratio:
             return self._largest_middle(height, width)
         rows, columns = self._proportionate(height, width) if self.pad_to_aspect_ratio else (0, 0)
@@ -128,23 +124,44 @@ class Resizing(ToSize):
         )
 
 
-class CenterCrop(ToSize):
+class Crop(ToSize):
+    """Cuts out a window. Where it does not, it resizes the largest middle of those proportions."""
+
+    def cuts(self, shape: Shape, training: bool) -> bool:
+        return shape[-3] >= self.height and shape[-2] >= self.width
+
+    def corner(self, spare_rows: int, spare_columns: int) -> tuple[int, int]:
+        """The window's top and left."""
+        raise NotImplementedError
+
+    def matrices(self, height: int, width: int) -> tuple[Sparse, Sparse]:
+        return self._largest_middle(height, width)
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        if not self.cuts(shape := x.shape, training):
+            return super().forward(x, training)
+        top, left = self.corner(shape[-3] - self.height, shape[-2] - self.width)
+        window = np.s_[..., top : top + self.height, left : left + self.width, :]
+
+        def backward(dy: Array) -> Array:
+            dx = np.zeros(shape, dy.dtype)
+            dx[window] = dy
+            return dx
+
+        return x[window].copy(), backward
+
+
+class CenterCrop(Crop):
     """Cuts out the middle. If the image is too small, it enlarges the largest part that fits."""
 
     per_sample = True
 
-    def matrices(self, height: int, width: int, training: bool) -> tuple[Sparse, Sparse]:
-        if height < self.height or width < self.width:
-            return self._largest_middle(height, width)
-        return self._window(height, width, (height - self.height) // 2, (width - self.width) // 2)
+    def corner(self, spare_rows: int, spare_columns: int) -> tuple[int, int]:
+        return spare_rows // 2, spare_columns // 2
 
 
-class RandomCrop(ToSize):
-    """In training, cuts out a window at one random place for the whole batch.
-
-    Otherwise, or if the images are too small, it resizes their largest middle part that has the
-    window's proportions.
-    """
+class RandomCrop(Crop):
+    """Cuts at one random place for the whole batch. Outside training it resizes instead."""
 
     augments = True
 
@@ -152,11 +169,12 @@ class RandomCrop(ToSize):
         super().__init__(height, width, **options)
         self.seed = seeding.new_seed(seed)
 
-    def matrices(self, height: int, width: int, training: bool) -> tuple[Sparse, Sparse]:
-        if not training or height < self.height or width < self.width:
-            return self._largest_middle(height, width)
-        top, left = self.rng().integers([height - self.height + 1, width - self.width + 1])
-        return self._window(height, width, top, left)
+    def cuts(self, shape: Shape, training: bool) -> bool:
+        return training and super().cuts(shape, training)
+
+    def corner(self, spare_rows: int, spare_columns: int) -> tuple[int, int]:
+        top, left = self.rng().integers([spare_rows + 1, spare_columns + 1])
+        return top, left
 
 
 class Cropping2D(Layer):

@@ -6,7 +6,8 @@ from minidl import initializers
 from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Layer, Shape, Weight, expect_channels, expect_rank
 from minidl.layers.activations import activated
-from minidl.layers.convolution import Conv2D, Convolution, DepthwiseConv2D, Size
+from minidl.layers.convolution import Conv2D, DepthwiseConv2D
+from minidl.layers.convolution_base import Convolution, Size
 from minidl.support.arguments import positive
 
 

@@ -8,7 +8,7 @@ from minidl import initializers
 from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Shape, expect_channels, expect_rank
 from minidl.layers.activations import activated
-from minidl.layers.convolution import Convolution, Size
+from minidl.layers.convolution_base import Convolution, Size
 from minidl.layers.dense import rows
 from minidl.layers.window import crop, pad
 from minidl.support.arguments import positive

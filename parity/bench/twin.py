@@ -17,7 +17,7 @@ from torch.nn import functional
 from minidl import layers
 from minidl.graph.backprop import Instruction
 from minidl.layers.augmentation import Augmentation
-from minidl.layers.convolution import Convolution
+from minidl.layers.convolution_base import Convolution
 from minidl.layers.window import Margins
 
 Operation = Callable[..., Tensor]

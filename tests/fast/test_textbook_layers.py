@@ -41,8 +41,8 @@ CASES = {
         shared_axes=st.sampled_from([None, 1, [1, 2], [1, 2, 3]]),
     ),
     "upsampling": st.builds(layers.UpSampling2D, pairs, interpolation=interpolations),
-    "resizing": st.builds(layers.Resizing, sides, sides, interpolations, flags, antialias=flags),
-    "centre crop": st.builds(layers.CenterCrop, sides, sides),
+    "resizing": st.builds(layers.Resizing, sides, sides, interpolations, flags),
+    "enlarging crop": st.builds(layers.CenterCrop, st.just(11), sides),
     "border": st.builds(layers.Cropping2D, st.tuples(pairs, pairs))
     | st.builds(layers.ZeroPadding2D, st.tuples(pairs, pairs)),
 }

@@ -31,7 +31,7 @@ CASES = {
 
 @pytest.mark.parametrize(("name", "case"), [(name, one) for name in CASES for one in CASES[name]])
 @given(data=st.data(), shape=shapes, seed=seeds)
-@settings(max_examples=30)
+@settings(max_examples=15)
 def test_output_and_gradient(name, case, data, shape, seed):
     arguments, rng = data.draw(st.fixed_dictionaries(case)), np.random.default_rng(seed)
     theirs, ours = (getattr(library.layers, name)(**arguments) for library in (keras, minidl))

@@ -9,12 +9,12 @@ from minidl.layers import ZeroPadding2D
 
 
 class Resample(Compiled):
-    """UpSampling2D, Resizing or CenterCrop, by tables that are made from the layer's matrices."""
+    """A layer that resizes, by tables that are made from the layer's matrices."""
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
         _, height, width, channels = chain[0].shapes[0]
-        down, across = self.layer.matrices(height, width, False)
+        down, across = self.layer.matrices(height, width)
         self.there = taps_of(down, across, channels)
         self.back = taps_of(down.T, across.T, channels)
 
