@@ -1,6 +1,6 @@
 """Keras's activations as functions, of arrays or of symbols. `activation=` takes them too.
 
-The mathematics is in ops/activations.py and layers/other_activations.py.
+The mathematics is in ops/activations.py and ops/other_activations.py.
 """
 
 from collections.abc import Callable

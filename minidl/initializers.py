@@ -181,7 +181,7 @@ def _generator(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(seeding.new_seed(seed))
 
 
-def get(identifier: str | Initializer) -> Initializer:
+def get(identifier: Any) -> Any:
     """The initializer that a name stands for. A function of (shape, dtype) stands for itself."""
     if callable(identifier):
         return identifier() if isinstance(identifier, type) else identifier

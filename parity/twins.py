@@ -1,9 +1,10 @@
 """One architecture, built in either library and in either precision."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -20,11 +21,21 @@ def precision(library: Any, dtype: str) -> Iterator[None]:
     before = library.config.floatx(), library.config.dtype_policy()
     library.config.set_floatx(dtype)
     library.config.set_dtype_policy(dtype)
+    # TensorFlow's exact GELU rounds its √2 to float32, even in a float64 model.
+    gelu = mock.patch("tensorflow.nn.gelu", _gelu) if dtype == "float64" else nullcontext()
     try:
-        yield
+        with gelu:
+            yield
     finally:
         library.config.set_floatx(before[0])
         library.config.set_dtype_policy(before[1])
+
+
+def _gelu(x: Any, approximate: bool = False) -> Any:
+    import tensorflow as tf
+
+    inner = np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)
+    return x * (1 + (tf.tanh(inner) if approximate else tf.math.erf(x / np.sqrt(2)))) / 2
 
 
 def in_full(number: float, dtype: str) -> Any:

@@ -70,7 +70,7 @@ class Weight(Operators):
             return super().__array_ufunc__(ufunc, method, *inputs, **options)
         return getattr(ufunc, method)(*_values(inputs), **options)
 
-    def __iadd__(self, term: Any) -> NoReturn:
+    def __iadd__(self, term: Any) -> NoReturn:  # type: ignore[misc]
         """Without this, Python would silently put a plain array in the weight's place."""
         raise ValueError(f"Add to a weight's grad or value, as in {self.name}.grad += ...")
 

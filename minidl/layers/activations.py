@@ -10,19 +10,16 @@ import numpy as np
 from minidl import ops
 from minidl.graph.calling import apply_forward
 from minidl.layer import Array, Backward, Elementwise, Layer
-from minidl.layers.other_activations import OTHERS
 from minidl.support.arguments import one_of
 
+_OPERATIONS = """relu sigmoid tanh silu softmax log_softmax leaky_relu relu6 elu selu softplus mish
+    softsign hard_sigmoid hard_silu hard_swish"""
 FUNCTIONS: dict[str, Callable[[Array], tuple[Array, Backward]]] = {
     "linear": lambda x: (x, lambda dy: dy),
-    "relu": ops.relu.formula,
-    "sigmoid": ops.sigmoid.formula,
-    "tanh": ops.tanh.formula,
-    "silu": ops.silu.formula,
     "gelu": functools.partial(ops.gelu.formula, approximate=False),
-    "softmax": ops.softmax.formula,
-    "log_softmax": ops.log_softmax.formula,
-} | OTHERS
+    "exponential": ops.exp.formula,
+    **{name: getattr(ops, name).formula for name in _OPERATIONS.split()},
+}
 
 
 def activation_name(given: Any) -> Any:

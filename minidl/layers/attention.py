@@ -85,7 +85,7 @@ class MultiHeadAttention(Layer):
             dtype=self.dtype,
         )
 
-    def call(
+    def call(  # type: ignore[override]
         self,
         query: Any,
         value: Any,

@@ -7,8 +7,8 @@ import numpy as np
 from minidl import initializers
 from minidl.initializers import Initializer
 from minidl.layer import Array, Backward, Elementwise, Shape, expect_rank
-from minidl.layers.other_activations import elu, leaky_relu
 from minidl.ops.operation import sum_to
+from minidl.ops.other_activations import elu, leaky_relu
 
 
 class LeakyReLU(Elementwise):
@@ -23,7 +23,7 @@ class LeakyReLU(Elementwise):
             raise ValueError(f"negative_slope cannot be negative; got {self.negative_slope}.")
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        return leaky_relu(x, self.negative_slope)
+        return leaky_relu.formula(x, self.negative_slope)
 
 
 class ELU(Elementwise):
@@ -36,7 +36,7 @@ class ELU(Elementwise):
         self.alpha = float(alpha)
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        return elu(x, self.alpha)
+        return elu.formula(x, self.alpha)
 
 
 class PReLU(Elementwise):
@@ -75,7 +75,7 @@ class PReLU(Elementwise):
         return input_shape
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        y, back_x = leaky_relu(x, self.alpha.value)
+        y, back_x = leaky_relu.formula(x, self.alpha.value)
 
         def backward(dy: Array) -> Array:
             self.alpha.grad += sum_to(dy * np.minimum(x, 0), (1, *self.alpha.shape))[0]

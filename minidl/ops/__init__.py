@@ -72,6 +72,17 @@ from minidl.ops.discrete import (
     stop_gradient,
 )
 from minidl.ops.indexing import get_item, split, take, take_along_axis, tril, triu, unstack
+from minidl.ops.other_activations import (
+    elu,
+    hard_sigmoid,
+    hard_silu,
+    leaky_relu,
+    mish,
+    relu6,
+    selu,
+    softplus,
+    softsign,
+)
 from minidl.ops.products import dot, einsum, matmul, tensordot
 from minidl.ops.reductions import (
     cumsum,
@@ -104,6 +115,7 @@ from minidl.ops.shapes import (
 )
 from minidl.support.missing import fallback
 
-abs, true_divide, swish, array = absolute, divide, silu, convert_to_tensor
+abs, true_divide, array = absolute, divide, convert_to_tensor
+swish, hard_swish = silu, hard_silu
 
 __getattr__ = fallback(__name__)

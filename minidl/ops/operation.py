@@ -12,7 +12,7 @@ from minidl.support.trees import leaves
 
 Array = np.ndarray
 Backward = Callable[[Array], Any]  # dL/dy -> dL/dx; a tuple of them where there are several x
-Result = tuple[Any, Backward | None]  # y, and None for an operation that has no derivative
+Result = tuple[Any, Any]  # y and its Backward, or None in its place if there is no derivative
 
 OPERATIONS: dict[str, "Operation"] = {}
 _NUMBERS = ("x", "x1", "x2", "variable")  # the arguments that are converted to one dtype

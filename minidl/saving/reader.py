@@ -196,7 +196,9 @@ class Reader:
 
     def _own(self, entry: Entry) -> Any:
         """The caller's class for an entry, if there is one."""
-        return self.custom.get(entry["class_name"]) or self.custom.get(entry.get("registered_name"))
+        return self.custom.get(entry["class_name"]) or self.custom.get(
+            entry.get("registered_name", "")
+        )
 
     def _lambda(self, config: Entry) -> Any:
         """A Lambda's function. Keras stores the machine code of one without a name: never run."""

@@ -144,6 +144,8 @@ class Configurable:
     remembered for it.
     """
 
+    _given: inspect.BoundArguments
+
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         made = super().__new__(cls)
         if not getattr(getattr(cls, "call", cls.__call__), "__module__", "minidl.").startswith(
@@ -154,7 +156,8 @@ class Configurable:
         return made
 
     def _remembered(self) -> dict[str, Any]:
-        given, config = self._given, {}
+        given = self._given
+        config: dict[str, Any] = {}
         for name, value in list(given.arguments.items())[1:]:
             kind = given.signature.parameters[name].kind
             if kind == inspect.Parameter.VAR_POSITIONAL:

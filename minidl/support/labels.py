@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from minidl.layer import Array
+Array = np.ndarray
 
 
 def like(y: Array, outputs: Array) -> Array:

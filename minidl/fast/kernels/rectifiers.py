@@ -12,7 +12,7 @@ from minidl.fast.runtime.cpu import LANES
 from minidl.fast.runtime.simd import fma, keep_rolled, load, store, where
 from minidl.fast.runtime.threads import Floats, Kernel, share, tasks_for
 from minidl.layer import Array
-from minidl.layers.other_activations import LEAK, SELU_ALPHA, SELU_SCALE
+from minidl.ops.other_activations import LEAK, SELU_ALPHA, SELU_SCALE
 
 LEAKY, ELU, HARD_SIGMOID, HARD_SWISH, MISH = range(5)
 
