@@ -57,7 +57,8 @@ def write(model: Layer, optimizer: Optimizer | None = None, trained: Sequence[We
                 file[path].attrs["settings"] = np.bytes_(settings)
         if optimizer:
             file["optimizer/vars/0"] = np.int64(optimizer.iterations)
-            file["optimizer/vars/1"] = np.float32(optimizer.learning_rate)
+            if not optimizer.schedule:
+                file["optimizer/vars/1"] = np.float32(optimizer.learning_rate)
             for weight, paths in _slot_paths(model, optimizer, trained).items():
                 for index, path in enumerate(paths):
                     if weight in optimizer.state or path.startswith("optimizer/"):
@@ -131,6 +132,11 @@ def _settings(layer: Layer) -> str:
     return ", ".join(f"{name}={vars(layer)[name]!a}" for name in found) if built_in else ""
 
 
+def _first_slot(optimizer: Optimizer) -> int:
+    """The step count comes before the slots, and so does the rate, unless it is a schedule."""
+    return 1 if optimizer.schedule else 2
+
+
 def _slot_paths(
     model: Layer, optimizer: Optimizer, trained: Sequence[Weight]
 ) -> dict[Weight, list[str]]:
@@ -141,7 +147,10 @@ def _slot_paths(
         for at, weight in enumerate(model.weights)
     }
     return apart | {
-        weight: [f"optimizer/vars/{2 + at * count + index}" for index in range(count)]
+        weight: [
+            f"optimizer/vars/{_first_slot(optimizer) + at * count + index}"
+            for index in range(count)
+        ]
         for at, weight in enumerate(trained)
     }
 
@@ -233,11 +242,11 @@ def _restore(
     optimizer: Optimizer, arrays: dict[str, Any], slots: dict[Weight, list[str]], resuming: bool
 ) -> None:
     steps = int(_array(arrays, "optimizer/vars/0", np.zeros((), np.int64), "the step count"))
-    rate = arrays.pop("optimizer/vars/1", None)
+    rate = None if optimizer.schedule else arrays.pop("optimizer/vars/1", None)
     found = {path: one.shape for path, one in arrays.items() if path.startswith("optimizer/vars/")}
     needed = {p: w.shape for w, paths in slots.items() for p in paths if p.startswith("optimizer/")}
     if isinstance(optimizer, Nadam):  # its last number follows from the step count
-        found.pop(f"optimizer/vars/{2 + len(needed)}", None)
+        found.pop(f"optimizer/vars/{_first_slot(optimizer) + len(needed)}", None)
     if found != needed or steps < 0:
         if steps:  # Keras writes such a file when layers were frozen without compiling again
             terminal.note("The saved optimizer state is for other weights, so it starts afresh.")

@@ -67,7 +67,7 @@ def _watched_names(layer: Any) -> list[str] | None:
     A learner's `forward` runs as it is written, and may keep notes on `self` at every step.
     """
     if not type(layer).forward.__module__.startswith("minidl."):
-        held = [name for name, one in vars(layer).items() if layers_in(one)]
+        held = [name for name, one in vars(layer).items() if any(layers_in(one))]
         return ["_trainable", "dtype", *parameters(type(layer).__init__), *held]
     return (
         [name for name in vars(layer) if name not in layer.bookkeeping]

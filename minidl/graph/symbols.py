@@ -113,7 +113,8 @@ def record_operation(operation: Operation, arguments: tuple[Any, ...]) -> Symbol
     except (ValueError, TypeError, IndexError, MemoryError) as error:
         shapes = " and ".join(str(one.shape) for one in operands)
         unknown = " For a size that is not yet known, use ops.shape(x), or -1 in a reshape."
-        advice = unknown if "NoneType" in str(error) else ""
+        tried = " (It was tried with small numbers for each None.)" * ("None" in shapes)
+        advice = unknown if "NoneType" in str(error) else tried
         raise ValueError(f"{operation!r} cannot take shape {shapes}: {error}{advice}") from error
     node = Node(bound, arguments)
     shape = tuple(a if a == b else None for a, b in zip(first.shape, second.shape, strict=True))

@@ -1,5 +1,6 @@
 """Losses: where the gradient starts."""
 
+import inspect
 from typing import Any
 
 from minidl.losses.base import Loss, MeanSquaredError, per_sample
@@ -53,7 +54,7 @@ __getattr__ = fallback(__name__)
 
 def get(identifier: Any) -> Loss:
     """The loss that a name, or a function, stands for."""
-    if getattr(identifier, "__module__", None) == huber.__module__:
+    if inspect.isfunction(identifier) and identifier.__module__ == huber.__module__:
         identifier = identifier.__name__
     if callable(identifier) and not isinstance(identifier, Loss | type):
         return FunctionLoss(identifier)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl.ops.operation import OPERATIONS, Array, Operation, Result, Traced, operation
+from minidl.ops.operation import OPERATIONS, Array, Operation, Result, Traced, float_type, operation
 from minidl.support.tensor import Tensor
 from minidl.support.trees import leaves
 
@@ -37,7 +37,8 @@ def size(x: Any) -> Any:
 @operation
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Result:
     """An array in which every entry is `fill_value`."""
-    y = np.full([int(size) for size in np.ravel(shape)], fill_value, dtype or "float32")
+    fractions = float_type(leaves(fill_value, Array)) or "float32"
+    y = np.full([int(size) for size in np.ravel(shape)], fill_value, dtype or fractions)
     return y, lambda dy: (None, dy)
 
 

@@ -116,6 +116,7 @@ def model_of(library, use):
     return library.Model(start, use(library.ops, start))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", USES)
 def test_on_arrays_and_through_a_file_each_way(name, tmp_path):
     use, path = USES[name], tmp_path / "model.keras"

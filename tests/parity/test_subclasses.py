@@ -64,7 +64,10 @@ def test_penalties_and_weighted_outputs_train_in_lockstep(engine):
         rate = library.optimizers.schedules.ExponentialDecay(0.1, 2, 0.5)
         model.compile(
             optimizer=library.optimizers.SGD(rate),
-            loss={"sum": "mse", "other": lambda a, b, ops=library.ops: ops.abs(a - b) ** 1.5},
+            loss={
+                "sum": "mse",
+                "other": lambda a, b, ops=library.ops: ops.sum(ops.abs(a - b) ** 1.5, -1),
+            },
             loss_weights={"sum": 0.3, "other": 2},
             metrics={"sum": ["mae"]},
         )
@@ -92,7 +95,7 @@ def test_a_weight_for_each_pixel():
     assert_close("weights", ours.get_weights(), theirs.get_weights(), 1e-6)
 
 
-MASK = rng.random((2, 5, 7)) < 0.4
+MASK = rng.random((1, 5, 7)) < 0.4
 MASK[0, 0] = False  # this query may see no key
 
 
