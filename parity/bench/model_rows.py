@@ -9,6 +9,7 @@ from parity.bench.networks import SMALL
 from parity.bench.row import Entry, Input, Row
 from parity.textbook import MODELS
 
+DINOV2_SIDES = 112, 224, 448
 TITLES = {
     "ball": "Ball CNN",
     "mlp": "Perceptron",
@@ -27,8 +28,16 @@ TITLES = {
     "b0-unfrozen": "B0 unfrozen",
     "b0-scratch": "B0 unfrozen, batch statistics",
     "mobilenet": "MobileNetV2 from a file",
+    "vit": "Small vision transformer",
+    **{f"dinov2-{side}": f"DINOv2-small at {side}" for side in DINOV2_SIDES},
 }
-_MOBILENET = Input("mobilenet.keras", "with_keras.write_mobilenet", package="tensorflow")
+_FILES = {
+    "mobilenet": (Input("mobilenet.keras", "with_keras.write_mobilenet", package="tensorflow"),),
+    **{
+        f"dinov2-{n}": (Input(f"dinov2-{n}.keras", "transformers.write_dinov2", {"side": n}),)
+        for n in DINOV2_SIDES
+    },
+}
 
 
 def keras_entries(task: str, options: dict[str, Any], inputs: tuple[Input, ...]) -> list[Entry]:
@@ -41,7 +50,7 @@ def keras_entries(task: str, options: dict[str, Any], inputs: tuple[Input, ...])
 
 def _row(network: str, work: str, batch: int) -> Row:
     small = network in SMALL or network in MODELS
-    files = (_MOBILENET,) if network == "mobilenet" else ()
+    files = _FILES.get(network, ())
     options = {"network": network, "batch": batch}
     task, given = ("one_image", {"network": network}) if batch == 1 else (work, options)
     # Returning to Python after every step would be much of a small network's time in Keras.
@@ -74,7 +83,8 @@ def _row(network: str, work: str, batch: int) -> Row:
 
 def _with_avx2(row: Row) -> Row:
     entries = [replace(one, environment=one.environment | AVX2) for one in row.entries]
-    return Row(f"avx2/{row.name}", "avx2", f"{row.title}, AVX2 forced", entries)
+    title = f"{row.title}, AVX2 forced"
+    return Row(f"avx2/{row.name}", "avx2", title, entries, most_rounds=row.most_rounds)
 
 
 def _on_two_cores(network: str, work: str) -> Iterator[Row]:
@@ -103,5 +113,11 @@ def model_rows() -> Iterator[Row]:
         yield _row(network, "train", 32)
     yield from (_row("b0-top20", "train", batch) for batch in (8, 32))
     yield from (_row(network, "train", 32) for network in ("b0-unfrozen", "b0-scratch"))
+    yield from (_row("vit", work, 32) for work in ("predict", "train"))
+    for side in DINOV2_SIDES:
+        yield from (_row(f"dinov2-{side}", "predict", n) for n in (1, 8 if side > 224 else 32))
+    yield _row("dinov2-224", "train", 8)
+    for row in (("vit", "train", 32), ("dinov2-224", "predict", 1), ("dinov2-224", "predict", 32)):
+        yield _with_avx2(_row(*row))
     yield from _on_two_cores("ball", "train")
     yield from _on_two_cores("b0", "predict")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from parity import architectures, textbook
+from parity.bench import transformers
 
 
 def _classifier(keras: Any, shape: tuple[int, ...], *body: Any) -> Any:
@@ -133,19 +134,21 @@ def augmentation(keras: Any) -> Any:
 
 
 def build(keras: Any, network: str, folder: Path) -> Any:
-    """One of `SMALL` or `textbook.MODELS`, "mobilenet", "b0-scratch", or the transfer model.
+    """One of `SMALL` or `textbook.MODELS`, "vit", "dinov2-SIDE", "mobilenet", or a B0.
 
-    That is "b0" with its base frozen, "b0-top20" in phase 2, and "b0-unfrozen" with every weight
-    learning. "b0-scratch" is the plain network, whose batch norm uses each batch's statistics.
-    Weights are random: they take as long as trained ones, and need no download.
+    The transfer model is "b0" with its base frozen, "b0-top20" in phase 2, and "b0-unfrozen" with
+    every weight learning. "b0-scratch" is the plain network, whose batch norm uses each batch's
+    statistics. Weights are random: they take as long as trained ones, and need no download.
     """
     keras.utils.set_random_seed(0)
     if network in SMALL:
         return SMALL[network](keras)
     if network in textbook.MODELS:
         return textbook.MODELS[network](keras)
-    if network == "mobilenet":
-        return keras.models.load_model(folder / "mobilenet.keras")
+    if network == "vit":
+        return transformers.small(keras)
+    if network == "mobilenet" or network.startswith("dinov2"):
+        return keras.models.load_model(folder / f"{network}.keras")
     if network == "b0-scratch":
         return keras.applications.EfficientNetB0(weights=None, classes=5)
     model, base = architectures.transfer_model(keras, weights=None)

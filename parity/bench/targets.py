@@ -74,6 +74,8 @@ TARGETS = [
     Target("B0 prediction, against ONNX Runtime", _TRANSFER[:1], speed("onnx"), 1.3),
     Target("B0 unfrozen, against Keras", _UNFROZEN, KERAS, 2),
     Target("B0 unfrozen, memory over Keras's", _UNFROZEN, memory_over_keras, 1, at_most=True),
+    Target("DINOv2 prediction, against PyTorch", ["dinov2-*/predict/*"], speed("torch"), 1.15),
+    Target("Small transformer, training", ["vit/train/32"], PEERS, 1.3),
     Target("Ball script, against Keras", ["run/ball-script"], KERAS, 4),
     Target("Ball script, memory over Keras's", ["run/ball-script"], memory_over_keras, 0.5, True),
     Target("First run ever of the ball lesson, against the Keras script", ["first/ball"], KERAS, 1),

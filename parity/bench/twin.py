@@ -73,13 +73,11 @@ class Twin(nn.Module):
         return values[self.result]
 
 
-def check(model: Any, images: np.ndarray) -> None:
+def check(model: Any, images: np.ndarray, twin: nn.Module | None = None) -> None:
     """Raise unless the twin's logits are those of the model's NumPy layers."""
     program = model.lower([model.input_shape], training=False)
-    logits, twin = (
-        program.instructions[-1].inputs[0],
-        Twin(model, training=False, logits=True, exact=True),
-    )
+    logits = program.instructions[-1].inputs[0]
+    twin = twin or Twin(model, training=False, logits=True, exact=True)
     wanted = replace(program, outputs=(logits,)).run([images.astype(np.float32)])[0][logits]
     error = np.linalg.norm(twin(as_input(images)).movedim(1, -1).numpy() - wanted) / np.linalg.norm(
         wanted
@@ -101,7 +99,7 @@ def _foldable(before: Any, after: Any) -> bool:
     )
 
 
-def _filled(module: nn.Module, *values: np.ndarray) -> nn.Module:
+def filled(module: nn.Module, *values: np.ndarray) -> nn.Module:
     for tensor, value in zip(module.state_dict().values(), values, strict=False):
         tensor.copy_(torch.from_numpy(value))
     return module
@@ -118,7 +116,7 @@ def _convolution(layer: Convolution, margins: Margins, exact: bool) -> nn.Module
     )
     if exact:
         module.register_forward_pre_hook(lambda _, x: _pad(x[0], margins))
-    return _filled(module, kernel, *bias)
+    return filled(module, kernel, *bias)
 
 
 def _transposed(layer: layers.Conv2DTranspose, margins: Margins, exact: bool) -> nn.Module:
@@ -130,7 +128,7 @@ def _transposed(layer: layers.Conv2DTranspose, margins: Margins, exact: bool) ->
     if exact:
         inward = tuple((-before, -after) for before, after in margins)
         module.register_forward_hook(lambda _, x, y: _pad(y, inward))
-    return _filled(module, kernel.transpose(3, 2, 0, 1), *bias)
+    return filled(module, kernel.transpose(3, 2, 0, 1), *bias)
 
 
 def _pad(x: Tensor, margins: Margins, fill: float = 0) -> Tensor:
@@ -142,16 +140,24 @@ def _affine(scale: Any, offset: Any) -> Operation:
     return (lambda x: (x * a).add_(b)) if b.any() else (lambda x: x * a)
 
 
+def scaling(layer: Any) -> Operation:
+    """Rescaling or Normalization."""
+    if isinstance(layer, layers.Rescaling):
+        return _affine(layer.scale, layer.offset)
+    mean, deviation = layer.statistics(np.float32)
+    return _affine(1 / deviation, -mean / deviation)
+
+
 def _operation(step: Instruction, in_place: bool, exact: bool) -> Operation:
     layer: Any = step.layer
     match layer:
         case layers.Dense():
             kernel, *bias = layer.get_weights()
-            return _filled(nn.Linear(len(kernel), layer.units, layer.use_bias), kernel.T, *bias)
+            return filled(nn.Linear(len(kernel), layer.units, layer.use_bias), kernel.T, *bias)
         case layers.BatchNormalization():
             kind = nn.BatchNorm2d if len(step.output.shape) == 4 else nn.BatchNorm1d
             module = kind(layer.channels, layer.epsilon, 1 - layer.momentum)
-            return _filled(module, *layer.get_weights()).train(layer.uses_batch(step.training))
+            return filled(module, *layer.get_weights()).train(layer.uses_batch(step.training))
         case layers.Activation():
             by_name: dict[str, Operation] = {
                 "relu": nn.ReLU(in_place),
@@ -196,11 +202,8 @@ def _operation(step: Instruction, in_place: bool, exact: bool) -> Operation:
             return Tensor.add_ if in_place else torch.add
         case layers.Multiply():
             return torch.mul
-        case layers.Rescaling():
-            return _affine(layer.scale, layer.offset)
-        case layers.Normalization():
-            mean, deviation = layer.statistics(np.float32)
-            return _affine(1 / deviation, -mean / deviation)
+        case layers.Rescaling() | layers.Normalization():
+            return scaling(layer)
         case layers.Dropout() | Augmentation() if not step.training:
             return lambda x: x
         case layers.Dropout(noise_shape=None):

@@ -10,6 +10,7 @@ from torch.nn import functional
 import minidl
 from parity.bench import networks
 from parity.bench.timing import LEARNING_RATE, Run, batches_for, pictures, repeating
+from parity.bench.transformer_twin import TransformerTwin
 from parity.bench.twin import Twin, as_input, check
 
 torch.set_flush_denormal(True)
@@ -61,7 +62,11 @@ def export(folder: Path, network: str, target: str) -> None:
     )
 
 
-def _twins(folder: Path, network: str, training: bool) -> tuple[Any, Twin]:
+def _twins(folder: Path, network: str, training: bool) -> tuple[Any, torch.nn.Module]:
     model = networks.build(minidl, network, folder)
-    check(model, batches_for(model, 1)[0][0])
+    images = batches_for(model, 1)[0][0]
+    if any(isinstance(layer, minidl.layers.MultiHeadAttention) for layer in model.layers):
+        check(model, images, TransformerTwin(model, logits=True).requires_grad_(False))
+        return model, TransformerTwin(model, logits=training).requires_grad_(training)
+    check(model, images)
     return model, Twin(model, training, logits=training)
