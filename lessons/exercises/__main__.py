@@ -2,16 +2,13 @@
 
 import argparse
 import json
-import os
-import runpy
-import textwrap
 from dataclasses import asdict
 from pathlib import Path
 from time import sleep
 
-from lessons.exercises.exercise import Exercise, catalog, find
+from lessons.exercises import telling
+from lessons.exercises.exercise import Exercise, catalog, find, write_stubs
 from lessons.exercises.grading import Result, grade, grade_all
-from minidl.support.files import writable_folder
 from minidl.support.terminal import say, shell_words
 from minidl.workflow.commands.exits import clear_errors
 
@@ -21,15 +18,9 @@ Options = argparse.Namespace
 
 def start(exercises: list[Exercise], options: Options) -> int:
     """copy the exercises into a folder; files that are there already are left alone"""
-    folder, written = writable_folder(options.folder), 0
-    for exercise in exercises:
-        if not os.path.lexists(path := folder / exercise.path.name):
-            with path.open("x", encoding="utf-8") as file:
-                file.write(exercise.stub())
-            written += 1
-    kept = f", and left {len(exercises) - written} as they were" * (written < len(exercises))
-    say(f"Wrote {written} exercise files in {folder}{kept}.")
-    say(f"Open {folder / exercises[0].path.name} in your editor, and keep this running beside it:")
+    say(write_stubs(exercises, options.folder))
+    first = next((one for one in exercises if one.is_untouched(options.folder)), exercises[0])
+    say(f"Open {options.folder / first.path.name} in your editor, and keep this running beside it:")
     say(f"  {_command(options, 'watch')}")
     return 0
 
@@ -86,11 +77,7 @@ def hint(exercises: list[Exercise], options: Options) -> int:
     """give a hint for one exercise, or for the first that does not pass"""
     if not (exercise := _named_or_next(exercises, options)):
         return 0
-    hints = runpy.run_path(str(exercise.path)).get("HINTS", [])
-    say(f"{exercise.path.name}: {exercise.title}")
-    for number, text in enumerate(hints[: max(options.count, 1)], start=1):
-        say(textwrap.fill(f"Hint {number} of {len(hints)}: {text}", 96, subsequent_indent="  "))
-    if options.count < len(hints):
+    if telling.hints(exercise, options.count):
         say(f"Another: {_command(options, 'hint', exercise.name, str(options.count + 1))}")
     else:
         say(f"The answer: {_command(options, 'solution', exercise.name)}")
@@ -116,13 +103,8 @@ def _named_or_next(exercises: list[Exercise], options: Options) -> Exercise | No
 
 
 def _show(exercise: Exercise, result: Result, options: Options) -> None:
-    say(f"\n{result.file}: {exercise.title}")
-    if result.printed:
-        say(f"  Your code printed:\n{textwrap.indent(result.printed.rstrip(), '  | ')}")
-    for line in f"[{result.status}] {result.message}".splitlines():
-        say(textwrap.fill(line, 96, initial_indent="  ", subsequent_indent="    "))
-    if result.status in ("todo", "failed"):
-        say(f"  For a hint: {_command(options, 'hint', exercise.name)}")
+    say()
+    telling.result(exercise, result, _command(options, "hint", exercise.name))
 
 
 def _require_files(exercises: list[Exercise], folder: Path) -> None:

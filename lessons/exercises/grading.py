@@ -13,6 +13,8 @@ from typing import Literal
 from lessons.exercises.exercise import Exercise
 from minidl.support.cores import cores
 
+TIMEOUT = 60  # seconds for one file
+
 
 @dataclass(frozen=True)
 class Result:
@@ -25,12 +27,18 @@ class Result:
     slips: list[str] = field(default_factory=list)
     printed: str = ""
 
+    def __bool__(self) -> bool:
+        return self.status == "passed"
+
+    def _ipython_display_(self) -> None:
+        """`check` has printed it, so a notebook need not show it again."""
+
 
 def grade(exercise: Exercise, folder: Path, timeout: float) -> Result:
     """Run the exercise's check on the student's file."""
     file, names = folder.resolve() / exercise.path.name, (exercise.name, exercise.path.name)
     if not file.is_file():
-        return Result(*names, "missing", "The file is not there. `start` puts it back.")
+        return Result(*names, "missing", "The file is not there. `start` adds it.")
     # The worker starts in a scratch folder, and must still find this copy of the package.
     paths = [str(Path(__file__).parents[2]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
@@ -55,14 +63,14 @@ def grade(exercise: Exercise, folder: Path, timeout: float) -> Result:
             said = log.read_bytes()[-1000:].decode(errors="replace").strip()
             return Result(*names, "error", f"Python ended early, with code {code}. {said}".strip())
         found = json.loads(answer.read_bytes())
-    if found["status"] == "failed" and _untouched(exercise, folder):  # a bug yet to be found
+    if found["status"] == "failed" and exercise.is_untouched(folder):  # a bug yet to be found
         found["status"] = "todo"
     return Result(*names, **found)
 
 
 def grade_all(exercises: list[Exercise], folder: Path, timeout: float) -> list[Result]:
     """Grade on all cores. Of the files that have not been edited, only the first is run."""
-    waiting = [one for one in exercises if _untouched(one, folder)][1:]
+    waiting = [one for one in exercises if one.is_untouched(folder)][1:]
 
     def result(one: Exercise) -> Result:
         if one in waiting:
@@ -71,10 +79,3 @@ def grade_all(exercises: list[Exercise], folder: Path, timeout: float) -> list[R
 
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(result, exercises))
-
-
-def _untouched(exercise: Exercise, folder: Path) -> bool:
-    try:
-        return (folder / exercise.path.name).read_text(encoding="utf-8-sig") == exercise.stub()
-    except (OSError, UnicodeError):
-        return False

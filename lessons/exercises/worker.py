@@ -5,6 +5,7 @@ import io
 import json
 import sys
 import traceback
+from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import ModuleType
@@ -34,20 +35,25 @@ def load(path: Path, name: str) -> ModuleType:
 
 def verdict(exercise: Path, file: Path) -> dict[str, Any]:
     """The status of the student's `file`, with a message, the slips found and what it printed."""
-    check, printed = load(exercise, "exercise").check, Printed()
-    status, message, slips = "passed", "", list[str]()
     sys.dont_write_bytecode = True  # nothing is added to the student's folder
     sys.path.append(str(file.parent))  # last, so that their random.py cannot replace Python's
     set_random_seed(0)
+    return judged(exercise, lambda: load(file, file.stem), file.parent)
+
+
+def judged(exercise: Path, student: Callable[[], ModuleType], folder: Path) -> dict[str, Any]:
+    """Run the exercise's check on the module that `student` makes."""
+    check, printed = load(exercise, "exercise").check, Printed()
+    status, message, slips = "passed", "", list[str]()
     try:
         with redirect_stdout(printed), redirect_stderr(printed):
-            check(load(file, file.stem))
+            check(student())
     except Mistake as mistake:
         status, message, slips = "failed", str(mistake), list(mistake.slips)
     except NotImplementedError as error:
-        status, message = "todo", f"There is code left to write.{_place(error, file.parent)}"
+        status, message = "todo", f"There is code left to write.{_place(error, folder)}"
     except BaseException as error:  # sys.exit() and syntax errors too
-        status, message = "error", _described(error, file.parent)
+        status, message = "error", _described(error, folder)
     return {"status": status, "message": message, "slips": slips, "printed": printed.getvalue()}
 
 

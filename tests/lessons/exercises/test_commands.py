@@ -11,7 +11,7 @@ from lessons.exercises import __main__ as commands
 from lessons.exercises.exercise import catalog, find
 from lessons.exercises.grading import grade
 
-RELU, SIGMOID = catalog()[:2]
+RELU, SIGMOID = (find(catalog(), name) for name in ("relu", "sigmoid"))
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_an_exercise_has_several_spellings(word):
 def test_hints_come_one_at_a_time_and_a_solution_changes_no_file(run):
     assert re.findall(r"Hint (\d)", run("hint", "dense")[1]) == ["1"]
     assert re.findall(r"Hint (\d)", run("hint", "dense", "9")[1]) == ["1", "2", "3"]
-    assert run("hint", "--folder", "my work")[1].startswith("ex01_relu.py")
+    assert run("hint", "--folder", "my work")[1].startswith(catalog()[0].path.name)
     assert run("solution", "relu") == (0, RELU.solution())
     assert Path("my work", RELU.path.name).read_text(encoding="utf-8") == RELU.stub()
 
@@ -130,7 +130,7 @@ def test_a_teacher_adds_an_exercise_by_adding_the_file_in_the_docs(run):
     ("arguments", "words"),
     [
         (["check"], "no exercise files"),
-        (["hint", "dence"], "one of: relu, sigmoid"),
+        (["hint", "dence"], "cross_entropy, relu, sigmoid"),
         (["check", "--extra", "my work"], "for the checker"),
         (["check", "--extra", "nowhere"], "holds no exercise"),
         (["start", "my work/ex01_relu.py"], "Cannot write"),

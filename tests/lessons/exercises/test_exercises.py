@@ -45,7 +45,7 @@ def test_the_student_sees_nothing_of_the_checker(exercise):
 
 
 def test_the_exercises_are_numbered_without_gaps():
-    assert [one.number for one in EXERCISES] == list(range(1, len(EXERCISES) + 1))
+    assert sorted(one.number for one in EXERCISES) == list(range(1, len(EXERCISES) + 1))
 
 
 @pytest.mark.parametrize(
