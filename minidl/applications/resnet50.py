@@ -1,11 +1,8 @@
 """ResNet50, with Keras's arguments and layer names."""
 
-from typing import Any
-
 from minidl import layers
-from minidl.applications import imagenet_utils
 from minidl.applications.hub import HubFile
-from minidl.applications.imagenet_utils import decode_predictions
+from minidl.applications.imagenet_utils import decode_predictions, preprocess_input
 from minidl.applications.pretrained import Pretrained, adapted, padded, pooled
 from minidl.layer import Shape, Symbol
 from minidl.support.files import PathLike
@@ -15,11 +12,6 @@ __all__ = ["ResNet50", "decode_predictions", "preprocess_input"]
 
 # For each stage: blocks, stride of the first block, channels inside a block.
 STAGES = ((3, 1, 64), (4, 2, 128), (6, 2, 256), (3, 2, 512))
-
-
-def preprocess_input(x: Any, data_format: str | None = None) -> Any:
-    """RGB pixels in 0–255 become blue, green and red less their means, which the model takes."""
-    return imagenet_utils.preprocess_input(x, data_format, "caffe")
 
 
 def ResNet50(

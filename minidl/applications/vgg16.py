@@ -1,11 +1,8 @@
 """VGG16, with Keras's arguments and layer names."""
 
-from typing import Any
-
 from minidl import layers
-from minidl.applications import imagenet_utils
 from minidl.applications.hub import HubFile
-from minidl.applications.imagenet_utils import decode_predictions
+from minidl.applications.imagenet_utils import decode_predictions, preprocess_input
 from minidl.applications.pretrained import Pretrained, adapted, pooled
 from minidl.layer import Shape, Symbol
 from minidl.support.files import PathLike
@@ -15,11 +12,6 @@ __all__ = ["VGG16", "decode_predictions", "preprocess_input"]
 
 # For each block: convolutions, and their channels. Pooling ends it.
 BLOCKS = ((2, 64), (2, 128), (3, 256), (3, 512), (3, 512))
-
-
-def preprocess_input(x: Any, data_format: str | None = None) -> Any:
-    """RGB pixels in 0–255 become blue, green and red less their means, which the model takes."""
-    return imagenet_utils.preprocess_input(x, data_format, "caffe")
 
 
 def VGG16(

@@ -1,9 +1,10 @@
 """Callbacks: code that `fit` calls before and after each batch and epoch."""
 
 from minidl.callbacks.base import Callback, History
+from minidl.callbacks.checkpoint import ModelCheckpoint
 from minidl.callbacks.csv_logger import CSVLogger
 from minidl.callbacks.functions import LambdaCallback, TerminateOnNaN
-from minidl.callbacks.monitoring import EarlyStopping, ModelCheckpoint, ReduceLROnPlateau
+from minidl.callbacks.monitoring import EarlyStopping, ReduceLROnPlateau
 from minidl.callbacks.schedule import LearningRateScheduler
 from minidl.callbacks.tensorboard import TensorBoard
 from minidl.support.missing import fallback

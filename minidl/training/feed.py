@@ -67,6 +67,8 @@ class Feed:
         return self._endless
 
     def _pass(self, epoch: int | None) -> Iterator[Any]:
+        if epoch is None and self._limit and getattr(self.source, "endless", None):
+            return iter(self.source.take(self._limit).batches())  # a dataset after `repeat()`
         if hasattr(self.source, "batches"):
             return iter(self.source.batches(epoch))
         if self._length is None or not hasattr(self.source, "__getitem__"):

@@ -229,3 +229,9 @@ def test_repeating_gives_the_elements_that_tensorflow_does(samples, size, skippe
     part, wanted = dataset.skip(skipped).take(taken), stream[skipped : skipped + taken]
     assert [batch.tolist() for batch in part] == wanted and len(part) == len(wanted)
     assert [batch.tolist() for batch in itertools.islice(dataset, 30)] == stream[:30]
+
+
+def test_a_model_takes_as_many_steps_of_an_endless_dataset_as_it_is_told():
+    endless = Dataset.from_tensor_slices(np.ones((10, 2), "float32")).batch(4).repeat()
+    model = minidl.Sequential([minidl.Input((2,)), minidl.layers.Dense(1)])
+    assert [len(model.predict(endless, verbose=0, steps=n)) for n in (None, 7)] == [10, 24]

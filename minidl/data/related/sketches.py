@@ -28,7 +28,6 @@ class Sketch(NamedTuple):
 
 def read_sketches(paths: Sequence[Path]) -> dict[int, Sketch]:
     """The sketch of each readable file, by its row."""
-    import cv2
     from PIL import Image
 
     # These two are most of the memory, and go to disk if they are large.

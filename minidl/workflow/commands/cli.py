@@ -83,6 +83,9 @@ def _parser() -> argparse.ArgumentParser:
         choices=["caffe", "tf", "torch"],
         help="or the mode of Keras's preprocess_input that scaled them",
     )
+    predict.add_argument(
+        "--bgr", action="store_true", help="for a model trained on cv2.imread's colours"
+    )
 
     compare = command("compare", "Show two runs side by side, and whether they really differ.")
     compare.add_argument("before", metavar="RUN", help="the run before a change")

@@ -1,12 +1,11 @@
 """`minidl predict`: a saved model's answers for image files, read as its training images were."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from minidl.applications.imagenet_utils import preprocess_input
 from minidl.data import image_files, read_images
 from minidl.data.zips import as_folder
 from minidl.formats import interface
@@ -17,6 +16,7 @@ from minidl.training.model import Model
 from minidl.workflow.commands.output import Results
 from minidl.workflow.evaluation import class_scores
 from minidl.workflow.recipes.familiarity import with_familiarity
+from minidl.workflow.scaling import scaling
 
 _FILES_AT_ONCE = 256
 
@@ -45,6 +45,7 @@ def predict(
     *sources: PathLike,
     pixel_range: Sequence[float] | None = None,
     preprocess: str | None = None,
+    bgr: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """Answer image files, and all the images in folders and zips, in order.
 
@@ -53,11 +54,14 @@ def predict(
     A file that cannot be read yields `path` and `error`.
 
     A model whose pixels were scaled outside it needs to be told how: `pixel_range` is what black
-    and white became, or `preprocess` is the mode of Keras's `preprocess_input`.
+    and white became, or `preprocess` is the mode of Keras's `preprocess_input`. `bgr` is for
+    one that was trained on OpenCV's order of colours.
     """
     files = [entry for source in sources for entry in _files(Path(source).expanduser())]
     model = model if isinstance(model, Model) else open_model(model)
-    results = _read_and_answer(model, [path for path, _ in files], pixel_range, preprocess)
+    results = _read_and_answer(
+        model, [path for path, _ in files], pixel_range=pixel_range, preprocess=preprocess, bgr=bgr
+    )
     for (_, shown), answer in zip(files, results, strict=True):
         if isinstance(answer, str):
             yield {"path": str(shown), "error": answer}
@@ -93,13 +97,10 @@ def read_and_predict(model: Model, paths: Sequence[Path]) -> Iterator[np.ndarray
 
 
 def _read_and_answer(
-    model: Model,
-    paths: Sequence[Path],
-    pixel_range: Sequence[float] | None = None,
-    preprocess: str | None = None,
+    model: Model, paths: Sequence[Path], **scaled: Any
 ) -> Iterator[tuple[np.ndarray, bool] | str]:
     size, options = _reading(model)
-    scale = _scaling(model, pixel_range, preprocess)
+    scale = scaling(model, **scaled)
     for start in range(0, len(paths), _FILES_AT_ONCE):
         some = paths[start : start + _FILES_AT_ONCE]
         loaded = read_images(some, size, **options)
@@ -118,36 +119,6 @@ def _reading(model: Model) -> tuple[tuple[int, int], dict[str, str]]:
     raise ValueError(
         f"This model takes {shapes[0]} and gives {shapes[1]}. To predict from files it must take "
         "one image of a fixed size, (height, width, channels), and give one score a class."
-    )
-
-
-def _scaling(
-    model: Model, pixel_range: Sequence[float] | None, preprocess: str | None
-) -> Callable[[np.ndarray], np.ndarray]:
-    """What turns the pixels of files into those that the model was trained on. Never a guess."""
-    if pixel_range is not None and preprocess is not None:
-        raise ValueError("Give --pixel-range or --preprocess, but not both.")
-    if preprocess is not None:
-        return lambda images: preprocess_input(images, mode=preprocess)
-    known = interface.pixel_range(model)
-    if pixel_range is None and known in ((0, 1), (-1, 1)):  # so training saw both black and white
-        pixel_range = known
-    if pixel_range is not None:
-        black, white = map(float, pixel_range)
-        if black == white or not np.isfinite([black, white]).all():
-            raise ValueError(f"--pixel-range needs two different numbers; got {black} {white}.")
-        return lambda images: images * np.float32((white - black) / 255) + np.float32(black)
-    if known == interface.BYTES:
-        return lambda images: images
-    cause = (
-        "This model was trained on pixels from about {:g} to {:g}, scaled outside it".format(*known)
-        if known
-        else "This model has no layer that scales pixels, and does not record how they were scaled"
-    )
-    raise ValueError(
-        f"{cause}. Say what black and white were in training: --pixel-range 0 1 for x / 255, "
-        "--pixel-range -1 1 for MobileNet, --pixel-range 0 255 for no scaling. For the "
-        "preprocess_input of VGG16 or ResNet50, pass --preprocess caffe."
     )
 
 

@@ -60,7 +60,9 @@ def test_a_keras_model_of_logits_with_a_metric_that_we_lack(minidl, photos):
     theirs = keras.Sequential(
         [keras.Input((8, 8, 3)), keras.layers.Flatten(), keras.layers.Dense(1)]
     )
-    theirs.set_weights([np.full((192, 1), 1 / 192), np.zeros(1)])  # a logit between 0 and 1
+    theirs.set_weights(
+        [np.linspace(0, 0.01, 192)[:, None] * np.tile([[0], [1], [2]], (64, 1)), np.zeros(1)]
+    )  # a logit between 0 and 1
     loss = keras.losses.BinaryFocalCrossentropy(from_logits=True)
     theirs.compile("lion", loss, metrics=[keras.metrics.AUC(), keras.metrics.Poisson()])
     theirs.save("model.keras")
@@ -70,6 +72,7 @@ def test_a_keras_model_of_logits_with_a_metric_that_we_lack(minidl, photos):
     for words, scaled in [
         (["--pixel-range", 0, 1], x / 255),
         (["--pixel-range", -1, 1], x / 127.5 - 1),
+        (["--pixel-range", 0, 1, "--bgr"], x[..., ::-1] / 255),
         (["--preprocess", "caffe"], keras.applications.vgg16.preprocess_input(x.copy())),
     ]:
         answer = minidl("predict", "model.keras", path, "--json", *words).json
@@ -84,3 +87,15 @@ def test_files_are_read_as_in_the_last_training(photos):
     assert model.preprocessing == {"aspect": "crop"}
     model.fit(dataset(photos).map(lambda x, y: (x * 0.99, y)), verbose=0)
     assert model.preprocessing == {} and model.pixel_range == (0, 255)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_arrays_from_0_to_1_settle_the_range_but_not_the_order_of_colours(photos, channels):
+    model, path = classifier(), photos / "1/0.png"
+    model.fit(np.linspace(0, 1, 128 * channels).reshape(2, 8, 8, -1), np.arange(2), verbose=0)
+    if channels == 3:
+        with pytest.raises(ValueError, match="--bgr"):
+            next(workflow.predict(model, path))
+    else:
+        told = next(workflow.predict(model, path, pixel_range=(0, 1)))
+        assert next(workflow.predict(model, path)) == told
