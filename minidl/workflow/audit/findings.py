@@ -49,6 +49,16 @@ class Audit:
         """Each photo's path within the folder."""
         return relative_names(self.folder)
 
+    def read(self, rows: np.ndarray, side: int) -> np.ndarray:
+        """These photos at another size, read from their files just as `predict` will read them."""
+        if side == self.images.shape[1]:
+            return self.images[rows]
+        paths = [self.folder.paths[row] for row in rows]
+        loaded = read_images(paths, side, **self.folder.reading)
+        for path, reason in loaded.unreadable.items():
+            raise OSError(f"{path} changed after it was checked: {reason}.")
+        return loaded.images
+
     def counts(self, splits: np.ndarray | None) -> dict[str, dict[str, int]]:
         """For each class, its images in each split, or under "images" if there are no splits."""
         labels = self.folder.labels
@@ -203,7 +213,7 @@ def check(
     )
     rows = np.array(list(headers), int)
     backbone = backbone_for(str(weights or PUBLISHED), model)
-    size = backbone.side(np.array([shape for shape, _ in headers.values()] or [(1, 1)]), size)
+    size = backbone.first_side(np.array([shape for shape, _ in headers.values()] or [(1, 1)]), size)
     loaded = read_images([folder.paths[row] for row in rows], size, **folder.reading)
     rows, images = rows[loaded.kept], loaded.images
     reasons = {

@@ -12,6 +12,8 @@ from minidl.support.terminal import note
 from minidl.training.model import Model
 from minidl.workflow.run.settings import PUBLISHED
 
+MANY = 400  # images
+
 
 @dataclass(frozen=True)
 class Backbone:
@@ -23,10 +25,11 @@ class Backbone:
     published: str  # what `build` calls the published weights
     patch: int  # the input's side must be a multiple of this
     step: int  # and is best a multiple of this
-    sides: Callable[[int], tuple[int, int]]  # the least and the greatest side, for so many images
+    sides: tuple[int, int]  # the least and the greatest that it is given unasked
     last_map: str  # the layer that says what is where
     middle_map: str  # one that still knows edges and directions, which the last has forgotten
     channels: tuple[int, int, int]  # of the subject and of these two maps
+    small_side: int | None = None  # for a first look at many images; see second_look.py
     tuned_from: str | None = None  # the first layer that the transfer model changes
 
     def base(self, side: int, weights: str) -> Model:
@@ -37,12 +40,16 @@ class Backbone:
     def side(self, shapes: np.ndarray, asked: int | None = None) -> int:
         """The input's side: as near to `asked` as can be, or else what suits these `shapes`."""
         if asked:
-            side = self.patch * round(asked / self.patch)
-            if side != asked:
-                note(f"{self.name} takes multiples of {self.patch} pixels, so the size is {side}.")
-            return side
+            return self.patch * round(asked / self.patch)
         wanted = self.step * np.ceil(2 * np.median(shapes.max(axis=1)) / self.step)
-        return int(np.clip(wanted, *self.sides(len(shapes))))
+        return int(np.clip(wanted, *self.sides))
+
+    def first_side(self, shapes: np.ndarray, asked: int | None = None) -> int:
+        """The side at which all the images are seen: smaller if that saves much time."""
+        side, small = self.side(shapes, asked), self.small_side
+        if asked and side != asked:
+            note(f"{self.name} takes multiples of {self.patch} pixels, so the size is {side}.")
+        return small if small and not asked and len(shapes) > MANY and side > 1.5 * small else side
 
     def maps(self, base: Model) -> list[Symbol]:
         """The last and the middle map, each (batch, rows, columns, channels)."""
@@ -64,10 +71,11 @@ DINOV2 = Backbone(
     published="pretrained",
     patch=14,
     step=28,
-    sides=lambda count: (84, 224 if count <= 600 else 168),
+    sides=(84, 224),
     last_map="norm",
     middle_map="block9_attention_norm",
     channels=(384, 384, 384),
+    small_side=112,
 )
 EFFICIENTNET = Backbone(
     name="EfficientNetB0",
@@ -76,7 +84,7 @@ EFFICIENTNET = Backbone(
     published="imagenet",
     patch=1,
     step=32,
-    sides=lambda count: (96, 224),
+    sides=(96, 224),
     last_map="top_activation",
     middle_map="block6a_activation",
     channels=(1280, 1280, 672),

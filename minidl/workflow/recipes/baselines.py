@@ -7,12 +7,13 @@ from minidl.workflow.prototype import PrototypeClassifier
 from minidl.workflow.recipes.fitting import Task
 
 
-def baseline_scores(x: np.ndarray, task: Task) -> dict[str, Evaluation]:
-    """Always the commonest class, and the nearest class mean of `x`."""
+def baseline_scores(learnt: np.ndarray, asked: np.ndarray, task: Task) -> dict[str, Evaluation]:
+    """Always the commonest class, and the class mean of `learnt` that is nearest to `asked`."""
     scores = np.full((len(task.labels), len(task.class_names)), -np.inf)
-    for taught, asked in task.rounds():
+    for taught, scored in task.rounds():
         present, labels = np.unique(task.labels[taught], return_inverse=True)
-        scores[np.ix_(asked, present)] = -PrototypeClassifier(x[taught], labels).distances(x[asked])
+        nearest = PrototypeClassifier(learnt[taught], labels)
+        scores[np.ix_(scored, present)] = -nearest.distances(asked[scored])
     commonest = np.bincount(task.labels[task.train]).argmax()
     return {
         "majority": task.score(np.full(len(task.validation), commonest)),

@@ -5,26 +5,27 @@ import numpy as np
 from minidl import layers
 from minidl.training.model import Model
 from minidl.workflow.recipes.familiarity import INNER, familiarity
-from minidl.workflow.recipes.features import CELLS, LAST_MAP, Features
+from minidl.workflow.recipes.features import CELLS, LAST_MAP
 from minidl.workflow.recipes.fitting import Task
-from minidl.workflow.recipes.head import Head, balanced
+from minidl.workflow.recipes.head import balanced
+from minidl.workflow.recipes.second_look import Sight
 
 REMEMBERED = 4000  # training photos, at most; each adds 1.5 kB to a DINOv2 model
 
 
-def classifier(features: Features, head: Head, task: Task) -> tuple[Model, np.ndarray]:
+def classifier(sight: Sight, task: Task) -> tuple[Model, np.ndarray]:
     """The model, from images in 0–255 to probabilities, and the rows that it remembers."""
-    rows = task.train
+    (head, learnt, asked), rows = sight, task.train
     if len(rows) > REMEMBERED:
         chances = balanced(task.labels[rows]).astype(float)
         rng = np.random.default_rng(task.seed)
         rows = np.sort(rng.choice(rows, REMEMBERED, replace=False, p=chances / chances.sum()))
 
-    base, parts = features.extractor.base, features.extractor.parts
+    base, parts = asked.extractor.base, asked.extractor.parts
     answer = layers.Dense(len(task.class_names), "softmax", name="head")
     probabilities = answer(layers.Concatenate(name="features")(parts))
     answer.set_weights([head.kernel, head.bias])
-    familiar = familiarity(parts[0], features[rows].subject, task.groups[rows])
+    familiar = familiarity(parts[0], learnt[rows].subject, asked[rows].subject, task.groups[rows])
     inner = Model(base.inputs, [probabilities, familiar], name=INNER)
     for layer in inner.layers:
         layer.trainable = layer is answer

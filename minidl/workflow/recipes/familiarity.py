@@ -16,22 +16,33 @@ INNER = "with_familiarity"
 UNFAMILIAR_SHARE = 0.04  # of new photos like the training photos, this share falls below 0
 
 
-def familiarity(subject: Symbol, memory: np.ndarray, groups: np.ndarray) -> Symbol:
-    """(batch, 1) from `subject`. `memory` has the training photos' own, in their `groups`."""
-    memory = memory / (np.linalg.norm(memory, axis=1, keepdims=True) + 1e-12)
+def familiarity(
+    subject: Symbol, memory: np.ndarray, asked: np.ndarray, groups: np.ndarray
+) -> Symbol:
+    """(batch, 1) from `subject`. `memory` has the training photos' own, in their `groups`.
+
+    `asked` is the same, but for the photos that had a second look at the model's larger size.
+    """
+    looked_again = (asked != memory).any(axis=1)
+    memory, asked = ops.normalize(memory), ops.normalize(asked)
+    nearest = _nearest(memory, memory, groups)
+    if looked_again.any():  # a large photo is a little less like the small ones in the memory
+        large = _nearest(asked, memory, groups)
+        nearest = np.where(
+            looked_again, large, nearest + np.median((large - nearest)[looked_again])
+        )
+    # A new photo is as likely to fall into any of the n + 1 gaps that these n values leave.
+    threshold = np.sort(nearest)[max(int(UNFAMILIAR_SHARE * (len(nearest) + 1)) - 1, 0)]
+
     similarity = layers.Dense(len(memory), name="similarity")
     margins = similarity(ops.normalize(subject))
-    similarity.set_weights([memory.T, np.full(len(memory), -_threshold(memory, groups))])
+    similarity.set_weights([memory.T, np.full(len(memory), -threshold)])
     return ops.max(margins, axis=1, keepdims=True)
 
 
-def _threshold(memory: np.ndarray, groups: np.ndarray) -> float:
-    """The cosine that all but a few of these unit vectors reach with one of another group."""
-    cosines = memory @ memory.T
-    cosines[groups[:, None] == groups] = -1
-    nearest = np.sort(cosines.max(axis=1))
-    # A new photo is as likely to fall into any of the n + 1 gaps that these n values leave.
-    return float(nearest[max(int(UNFAMILIAR_SHARE * (len(nearest) + 1)) - 1, 0)])
+def _nearest(photos: np.ndarray, memory: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each photo's cosine with the nearest one of another group."""
+    return np.where(groups[:, None] == groups, -1, photos @ memory.T).max(axis=1)
 
 
 def with_familiarity(model: Model) -> Model | None:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
+from threadpoolctl import threadpool_limits
 
 from minidl.workflow.recipes.features import Features
 
@@ -22,6 +23,7 @@ VIEWS = {
     "the subject, its layout and its shapes": (0.25, 0.25, 0.5),
 }
 STRENGTHS = (10.0, 3.0, 1.0, 0.3, 0.1)  # λ, for features whose variances add up to 1
+_USUAL = 1.0  # kept unless another is clearly better: with few photos, the best is mostly luck
 _ROWS_AT_ONCE = 2048
 
 Linear = tuple[np.ndarray, np.ndarray]  # kernel (features, classes) and bias (classes,)
@@ -50,15 +52,27 @@ class _Trial(NamedTuple):
     losses: np.ndarray  # each row's share of the cross-entropy
 
 
-def fit_head(features: Features, labels: np.ndarray, folds: np.ndarray, classes: int) -> Head:
-    """Choose the view and the strength by the loss on held-out `folds`, then fit on all rows."""
-    best = None
-    for view, shares in VIEWS.items():
-        scale = _scale(features, shares)
+# NumPy and SciPy each have their own threads, which would only wait for each other.
+@threadpool_limits.wrap(1)
+def fit_head(
+    features: Features,
+    labels: np.ndarray,
+    folds: np.ndarray,
+    classes: int,
+    views: Sequence[str] = tuple(VIEWS),
+    asked: Features | None = None,
+) -> Head:
+    """Choose the view and the strength by the loss on held-out `folds`, then fit on all rows.
+
+    A row that is held out is answered from its `asked` features, if there are any.
+    """
+    best, asked = None, asked or features
+    for view in views:
+        scale = _scale(features, VIEWS[view])
         scores = np.zeros((len(STRENGTHS), len(labels), classes), np.float32)
         for fold in np.unique(folds):
             held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-            x = features.values[held, : len(scale)].astype(np.float32)
+            x = asked.values[held, : len(scale)].astype(np.float32)
             fits = ridge(features.values, rest, labels[rest], classes, scale, STRENGTHS)
             scores[:, held] = [x @ kernel + bias for kernel, bias in fits]
         trials = [
@@ -66,6 +80,8 @@ def fit_head(features: Features, labels: np.ndarray, folds: np.ndarray, classes:
             for strength, held_out in zip(STRENGTHS, scores, strict=True)
         ]
         trial = min(trials, key=lambda one: one.losses.sum())
+        if not _clearly_better(trial, usual := trials[STRENGTHS.index(_USUAL)]):
+            trial = usual
         if best is None or _clearly_better(trial, best):
             best = trial
     assert best is not None

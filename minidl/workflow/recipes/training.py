@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from minidl.data import read_images
 from minidl.support.seeding import set_random_seed
 from minidl.support.terminal import note
 from minidl.training.model import Model
@@ -16,7 +15,7 @@ from minidl.workflow.recipes.baselines import baseline_scores
 from minidl.workflow.recipes.classifier import classifier
 from minidl.workflow.recipes.features import for_prototypes
 from minidl.workflow.recipes.fitting import Task
-from minidl.workflow.recipes.head import fit_head
+from minidl.workflow.recipes.second_look import Sight, sight
 from minidl.workflow.run.checkpoints import Checkpoints
 from minidl.workflow.run.division import Division
 from minidl.workflow.run.settings import Settings
@@ -30,12 +29,15 @@ class Trained:
 
     task: Task
     model: Model
-    images: np.ndarray  # all of them, as the model takes them
     scores: dict[str, Evaluation]  # of the "model", and the baselines "majority" and "prototype"
     # Rows outside the test split, and their probabilities from a classifier that never saw them.
     held_out: tuple[np.ndarray, np.ndarray]
     head: dict[str, Any] | None = None  # what cross-validation chose
     remembered: np.ndarray = field(default_factory=lambda: np.arange(0))
+
+    @property
+    def side(self) -> int:
+        return self.model.inputs[0].shape[1]
 
 
 def task_of(audit: Audit, division: Division, settings: Settings) -> Task:
@@ -51,30 +53,28 @@ def task_of(audit: Audit, division: Division, settings: Settings) -> Task:
 
 def train_model(audit: Audit, task: Task, settings: Settings, checkpoints: Checkpoints) -> Trained:
     """Score the baselines, then train and score the model that `settings` names."""
-    features, baseline = audit.features, checkpoints.state["baseline"]
-    if features is not None and baseline == "features":
-        scores = baseline_scores(for_prototypes(features.subject), task)
-    else:
-        scores = baseline_scores(_images(audit, "prototype"), task)
-    note(f"Prototype baseline, on {baseline}: {scores['prototype'].headline()}.")
-
     # Whatever the model, a head on the features gives the best second opinion on the labels.
-    if features is not None:
-        classes = len(task.class_names)
-        head = fit_head(features[task.train], task.labels[task.train], task.folds, classes)
-        rest = np.setdiff1d(task.validation, task.train)
-        answers = np.vstack([head.held_out, head.probabilities(features[rest])])
-        held_out = np.concatenate([task.train, rest]), answers
+    seen = None
+    if audit.features is not None:
+        extractor = audit.features.extractor
+        full = extractor.backbone.side(audit.shapes, settings.size)
+        seen = sight(audit, task, full if settings.model == "features" else extractor.side)
+    scores = _baselines(audit, task, seen, checkpoints.state["baseline"])
 
     set_random_seed(settings.seed)
-    images = _images(audit, settings.model, settings.size)
-    if settings.model == "features":
-        assert features is not None
-        model, remembered = classifier(features, head, task)
+    if seen is not None and settings.model == "features":
+        model, remembered = classifier(seen, task)
+        rows, answers = _held_out(seen, task)
         scores["model"] = task.score(answers[-len(task.validation) :])
-        chosen = {"view": head.view, "strength": head.strength, "folds": len(set(task.folds))}
-        return Trained(task, model, images, scores, held_out, chosen, remembered)
+        chosen = {
+            "view": seen.head.view,
+            "strength": seen.head.strength,
+            "folds": len(set(task.folds)),
+            "learnt_at": seen.learnt.extractor.side,
+        }
+        return Trained(task, model, scores, (rows, answers), chosen, remembered)
 
+    images = _images(audit, settings.model, settings.size)
     if settings.model == "prototype":
         model = networks.prototype_model(images[task.train], task.labels[task.train])
     else:
@@ -82,19 +82,30 @@ def train_model(audit: Audit, task: Task, settings: Settings, checkpoints: Check
     model = networks.for_use(model)
     model.class_names = task.class_names
     scores["model"] = task.score(task.predict(model, images))
-    if features is None:
-        held_out = task.validation, scores["model"].scores
-    return Trained(task, model, images, scores, held_out)
+    held_out = _held_out(seen, task) if seen else (task.validation, scores["model"].scores)
+    return Trained(task, model, scores, held_out)
+
+
+def _baselines(audit: Audit, task: Task, seen: Sight | None, on: str) -> dict[str, Evaluation]:
+    if seen is not None and on == "features":
+        learnt, asked = (for_prototypes(one.subject) for one in (seen.learnt, seen.asked))
+    else:
+        learnt = asked = _images(audit, "prototype")
+    scores = baseline_scores(learnt, asked, task)
+    note(f"Prototype baseline, on {on}: {scores['prototype'].headline()}.")
+    return scores
+
+
+def _held_out(seen: Sight, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """The training rows and then any other validation rows, with the head's answers."""
+    rest = np.setdiff1d(task.validation, task.train)
+    answers = np.vstack([seen.head.held_out, seen.head.probabilities(seen.asked[rest])])
+    return np.concatenate([task.train, rest]), answers
 
 
 def _images(audit: Audit, model: str, side: int | None = None) -> np.ndarray:
-    """The photos at the side that `model` takes, read just as `predict` will read them."""
+    """All the photos, at the side that `model` takes."""
     if model not in LARGEST_SIDES:
         return audit.images
     side = side or int(np.clip(np.median(audit.shapes.max(axis=1)), 8, LARGEST_SIDES[model]))
-    if side == audit.images.shape[1]:
-        return audit.images
-    loaded = read_images(audit.folder.paths, side, **audit.folder.reading)
-    for path, reason in loaded.unreadable.items():
-        raise OSError(f"{path} changed after it was checked: {reason}.")
-    return loaded.images
+    return audit.read(np.arange(len(audit.images)), side)

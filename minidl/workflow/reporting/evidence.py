@@ -21,7 +21,7 @@ def gather_evidence(
     """The contents of `evidence.json`, and the "diagnosis"."""
     task, scores, history = trained.task, trained.scores, state.get("history")
     found = examples.illustrated(audit, np.array(state["splits"]))
-    settings, side = Settings(**state["settings"]), trained.images.shape[1]
+    settings, side = Settings(**state["settings"]), trained.side
     has_detail = side < _SHARPEST <= np.median(audit.shapes.max(axis=1))
     errors = causes.Errors(
         settings,

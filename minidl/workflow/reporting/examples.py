@@ -34,9 +34,9 @@ def _cards(audit: Audit, rows: np.ndarray, scores: np.ndarray) -> list[dict[str,
             "label": classes[audit.folder.labels[row]],
             "predicted": classes[score.argmax()],
             "probability": float(score.max()),
-            "picture": _picture(audit.images[row], audit.shapes[row]),
+            "picture": _picture(image, audit.shapes[row]),
         }
-        for row, score in zip(rows, scores, strict=True)
+        for row, score, image in zip(rows, scores, audit.read(rows, _THUMBNAIL), strict=True)
     ]
 
 
@@ -61,10 +61,12 @@ def answers(audit: Audit, trained: Trained) -> dict[str, list[dict[str, Any]]]:
     }
     cards = {kind: _cards(audit, rows[at], evaluation.scores[at]) for kind, at in chosen.items()}
     at = np.concatenate(list(chosen.values()))
-    heats = heat_maps(trained.model, trained.images[rows[at]], evaluation.predicted[at])
+    images = audit.read(rows[at], trained.side)
+    heats = heat_maps(trained.model, images, evaluation.predicted[at])
     if heats is not None:
-        for card, row, heat in zip(cards["right"] + cards["wrong"], rows[at], heats, strict=True):
-            card["heat"] = _picture(with_heat(audit.images[row], heat), audit.shapes[row])
+        shown = cards["right"] + cards["wrong"], rows[at], audit.read(rows[at], _THUMBNAIL), heats
+        for card, row, image, heat in zip(*shown, strict=True):
+            card["heat"] = _picture(with_heat(image, heat), audit.shapes[row])
     return cards
 
 

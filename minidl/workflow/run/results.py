@@ -68,7 +68,7 @@ def write_results(
             ),
             "files": len(names) + len(audit.unreadable),
             "class_names": classes,
-            "image_size": trained.images.shape[1],
+            "image_size": trained.side,
             "backbone": audit.features and audit.features.extractor.backbone.name,
             "model_sha256": file_digest(new.model),
             "labels_sha256": file_digest(new.labels),

@@ -80,14 +80,15 @@ def test_past_its_limit_the_cache_drops_what_was_used_longest_ago(monkeypatch, c
 
 
 @pytest.mark.parametrize(
-    ("photo", "count", "asked", "side"),
+    ("photo", "count", "asked", "first", "side"),
     [
-        (500, 100, None, 224),
-        (500, 5000, None, 168),
-        (64, 100, None, 140),
-        (28, 60_000, None, 84),
-        (500, 100, 100, 98),
+        (500, 100, None, 224, 224),
+        (500, 5000, None, 112, 224),
+        (64, 5000, None, 140, 140),
+        (28, 60_000, None, 84, 84),
+        (500, 5000, 200, 196, 196),
     ],
 )
-def test_the_side_follows_the_photos_and_their_number(photo, count, asked, side):
-    assert DINOV2.side(np.full((count, 2), photo), asked) == side
+def test_the_side_follows_the_photos_and_their_number(photo, count, asked, first, side):
+    shapes = np.full((count, 2), photo)
+    assert (DINOV2.first_side(shapes, asked), DINOV2.side(shapes, asked)) == (first, side)
