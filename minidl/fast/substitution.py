@@ -80,7 +80,7 @@ def substitute(program: Program) -> Program:
             built_in = type(site.layer) in (*vars(layers).values(), BoundOperation)
             if not built_in:
                 placed[first] = replace(first, layer=Checked(site, heavy))
-            elif heavy and site.kind in USING_BLAS:
+            elif site.kind in USING_BLAS:
                 placed[first] = replace(first, layer=OnOneThread(site))
             else:
                 placed[first] = first

@@ -171,3 +171,20 @@ def test_a_product_that_is_left_to_numpy_keeps_to_one_thread():
     last = substitution.substitute(lowered(model, xs, True, True)).instructions[-1]
     assert type(last.layer) is OnOneThread
     assert_engines_agree(model, xs, training=True, watch_inputs=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x + x[:3],
+        lambda x: x * x[:3],
+        lambda x: x[:, 0].T @ x[:3, 0],
+        lambda x: ops.einsum("btc,btd->cd", x, x[:3]),
+        lambda x: attention()(x, x[:3]),
+        lambda x: attention(mask=lambda x: x[:3, :, :19] > 0)(x),
+    ],
+)
+def test_sizes_that_differ_only_in_a_large_batch_never_reach_a_kernel(function):
+    model, xs = model_and_inputs(function, [TOKENS])
+    with pytest.raises(ValueError, match=r"shape|size|samples"):
+        substitution.substitute(lowered(model, xs, False, False)).run(xs)

@@ -66,6 +66,8 @@ def _kernel(height: int, vectors: int) -> Kernel:
 
 def matmul(a: Array, b: Array) -> Array:
     """a @ b, for a (..., rows, depth) and b (..., depth, columns) whose stacks broadcast."""
+    if a.shape[-1] != b.shape[-2] or not (a.size and b.size):
+        return a @ b  # NumPy refuses the first, and has nothing to compute for the second
     if b.strides[-1] != 4 or b.strides[-2] < 4 * b.shape[-1]:  # vectors lie along b's rows
         b = transpose(b.swapaxes(-1, -2)) if b.strides[-2] == 4 else b.copy()
     (count, depth), width = a.shape[-2:], b.shape[-1]

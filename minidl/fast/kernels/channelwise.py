@@ -112,6 +112,8 @@ def affine(
 
 def add(a: Array, b: Array, activation: Activation = IDENTITY) -> Array:
     """activation(a + b), for arrays of one shape."""
+    if a.shape != b.shape:  # sizes that were unknown when the program was made
+        raise ValueError(f"Arrays of shapes {a.shape} and {b.shape} cannot be added.")
     if b.ndim == 4 and b.strides[1:3] == (0, 0):  # global pooling's gradient, never written out
         return affine(a, np.ones(b[:, 0, 0].shape, np.float32), b[:, 0, 0], activation)
     return affine(a, constant(1.0, a.shape[-1]), constant(0.0, a.shape[-1]), activation, b)

@@ -40,6 +40,8 @@ class Attend(Compiled):
         q, k, *masks, v = x
         masking, dropout = self.find(ops.where), self.find(layers.Dropout)
         mask = ALL if masking is None else np.asarray(masks[0] if masks else masking.arguments[0])
+        if not len(q) == len(k) == len(v) or mask.shape[:-3] not in ((), (1,), (len(q),)):
+            raise ValueError(f"Attention got batches of {[len(one) for one in x]} samples.")
         call = Attention(q, k, v, 1 / self.find(ops.divide).arguments[1], np.atleast_1d(mask))
         if dropout is not None:
             shape = len(q), q.shape[2], q.shape[1], k.shape[1]

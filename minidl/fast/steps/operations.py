@@ -1,5 +1,6 @@
 """Steps for `minidl.ops`, whose operands may be symbols, weights or constants."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -111,8 +112,9 @@ class MatrixProduct(Binary):
 
     def compute(self, a: Array, b: Array) -> tuple[Array, Gradients]:
         if b.ndim == 2:  # one matrix serves every row, so the stack is one tall matrix
-            rows, tall = a.reshape(-1, len(b)), (-1, b.shape[1])
-            return matmul(rows, b).reshape(*a.shape[:-1], -1), (
+            rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
+            tall = len(rows), b.shape[1]
+            return matmul(rows, b).reshape(*a.shape[:-1], b.shape[1]), (
                 lambda dy: matmul(dy.reshape(tall), b.T).reshape(a.shape),
                 lambda dy: matmul(rows.T, dy.reshape(tall)),
             )
