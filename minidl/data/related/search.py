@@ -58,13 +58,14 @@ def find_related(
     labels: np.ndarray,
     class_names: Sequence[str] = (),
     features: np.ndarray | None = None,
+    sketches: dict[int, Sketch] | None = None,
 ) -> Related:
     """Relate image files. Time and memory grow about as their number does.
 
     A pretrained network's `features` (N, D) add the look-alikes, and a few copies. A file that
-    cannot be read is related to nothing.
+    cannot be read is related to nothing. `sketches` are the files' own, if the caller has them.
     """
-    sketches = read_sketches(paths)
+    sketches = read_sketches(paths) if sketches is None else sketches
     digests = [sketches[row].digest if row in sketches else str(row) for row in range(len(paths))]
     if not sketches:
         return Related(digests, [], [], [])

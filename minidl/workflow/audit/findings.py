@@ -15,6 +15,8 @@ from minidl.data.shortcuts import Measures, Shortcut, find_shortcuts, measure_im
 from minidl.data.splits import SPLITS
 from minidl.support.files import PathLike
 from minidl.support.terminal import note
+from minidl.support.words import counted
+from minidl.workflow.audit.kept_sketches import kept_sketches
 from minidl.workflow.recipes.backbones import backbone_for
 from minidl.workflow.recipes.features import Extractor, Features
 from minidl.workflow.run.settings import PUBLISHED
@@ -95,14 +97,14 @@ class Audit:
         labels, classes, copies = self.folder.labels, self.folder.class_names, self.related.copies
         found = [Finding("classes", self.class_problem)] if self.class_problem else []
         if self.unreadable:
-            text = f"{len(self.unreadable)} file(s) cannot be read. Training leaves them out."
+            text = f"{counted(len(self.unreadable), 'file')} cannot be read, and will be left out."
             found.append(Finding("unreadable", text))
         found += self._leaks(splits)
         for shortcut in self.shortcuts:
             text = f"{shortcut} Unless that is the subject's nature, collect all classes alike."
             found.append(Finding("shortcut", text))
         if conflicts := sum(labels[link.first] != labels[link.second] for link in copies):
-            text = f"{conflicts} pair(s) of copies are under different labels. Keep the right ones."
+            text = f"Labels differ in {counted(conflicts, 'pair')} of copies. Keep the right ones."
             found.append(Finding("conflicts", text))
         if copies:
             text = (
@@ -168,8 +170,9 @@ class Audit:
             )
         if crossing:
             remarks.append(
-                f"{len(crossing)} pair(s) in different splits look alike without being proven "
-                f"copies; the closest is {' and '.join(crossing[0]['paths'])}."
+                f"In {counted(len(crossing), 'pair')}, images of different splits look alike "
+                "without being proven copies; "
+                f"the closest is {' and '.join(crossing[0]['paths'])}."
             )
         leaks = np.zeros(len(self.images), bool) if splits is None else self.leaked(splits)
         return {
@@ -250,7 +253,9 @@ def check(
         folder = replace(folder, remarks=[*folder.remarks, remark])
 
     descriptors = None if features is None else features.descriptors
-    related = find_related(folder.paths, folder.labels, folder.class_names, descriptors)
+    digests = [headers[row][1] for row in rows]
+    sketches = kept_sketches(folder.paths, digests)
+    related = find_related(folder.paths, folder.labels, folder.class_names, descriptors, sketches)
     measures = measure_images(images, shapes)
     originals = np.unique([related.copy_sets, folder.labels], axis=1, return_index=True)[1]
     shortcuts = find_shortcuts(
@@ -258,7 +263,6 @@ def check(
         folder.labels[originals],
         folder.class_names,
     )
-    digests = [headers[row][1] for row in rows]
     return Audit(
         folder,
         images,

@@ -12,6 +12,7 @@ from minidl.data.splits import SPLITS
 from minidl.saving import load_model
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike, writable_folder
+from minidl.support.words import counted
 from minidl.workflow.audit.findings import file_digest
 from minidl.workflow.commands.output import Results
 from minidl.workflow.commands.predict import read_and_predict
@@ -112,6 +113,6 @@ def command(**options: Any) -> Results:
     result = evaluate(**options)
     name = ", ".join(filter(None, [result["data"], result["split"]]))
     lines = [*result["caveats"], f"{name}: {headline(result)}", "", table_of_classes(result), ""]
-    lines.append(f"The test split has been scored {result['test_evaluations']} time(s).")
+    lines.append(f"The test split has been scored {counted(result['test_evaluations'], 'time')}.")
     lines.append(f"Predictions: {result['predictions']}")
     yield result, "\n".join(lines)

@@ -46,4 +46,6 @@ def class_activations(inner: Model, images: np.ndarray, classes: np.ndarray) -> 
     maps = Model(inner.inputs, inner.get_layer(LAST_MAP).output).predict(images, verbose=0)
     kernel, channels = inner.get_layer("head").get_weights()[0], maps.shape[3]
     weights = kernel[: (1 + CELLS) * channels].reshape(1 + CELLS, channels, -1).sum(axis=0)
-    return np.einsum("nhwc,cn->nhw", maps, weights[:, classes])
+    scores = np.einsum("nhwc,cn->nhw", maps, weights[:, classes])
+    # Attention spreads the subject over every patch, so the background's level counts as nothing.
+    return scores - np.quantile(scores, 0.25, axis=(1, 2), keepdims=True)

@@ -17,7 +17,7 @@ def test_each_use_of_the_test_split_is_counted_even_across_overwrites(minidl, ph
     assert minidl("evaluate", run, "--split", "validation", "--json").json["test_evaluations"] == 0
     result = minidl("evaluate", run, "--json").json
     assert (result["samples"], result["accuracy"], result["test_evaluations"]) == (9, 1, 1)
-    assert "scored 2 time(s)" in minidl("evaluate", run, "--split", "test").out
+    assert "scored 2 times" in minidl("evaluate", run, "--split", "test").out
     assert json.loads((run / "metrics.json").read_bytes())["test"]["accuracy"] == 1
     assert "scored 2 times" in (run / "report.html").read_text(encoding="utf-8")
 
