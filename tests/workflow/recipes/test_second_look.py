@@ -13,7 +13,7 @@ LABELS = np.arange(COUNT) % 2
 
 
 def look(small_noise, large_noise, large_shift=0.0, given_validation=False):
-    """The side learnt from and the rows seen large, if the first feature is the class plus noise."""
+    """The side learnt from, and the rows seen large. The first feature is the class plus noise."""
     rng, seen_large = np.random.default_rng(0), []
     values = {side: rng.normal(size=(COUNT, 36)) for side in (112, 224)}
     values[112][:, 0] = 2 * LABELS + small_noise * values[112][:, 0]
