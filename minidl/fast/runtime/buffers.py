@@ -6,14 +6,18 @@ handed back, so a result stays valid for as long as anyone holds it, in any thre
 
 import itertools
 import math
+import threading
+import time
 import weakref
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from minidl.layer import Array
 
+IDLE = 2.0  # seconds without work after which large buffers are given back
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -33,6 +37,8 @@ class _Buffer(np.ndarray):
 
 _free: defaultdict[int, list[_Buffer]] = defaultdict(list)  # by size, the latest used last
 _places = itertools.count(0, 19 * 64)
+_loans = itertools.count()
+_sweeper = threading.Thread()
 
 
 def empty(shape: tuple[int, ...], dtype: Any = _FLOAT32) -> Array:
@@ -48,6 +54,9 @@ def empty(shape: tuple[int, ...], dtype: Any = _FLOAT32) -> Array:
         # Each starts at its own place in a page. Otherwise a kernel's reads and writes would agree
         # in their low address bits, and the processor would take them for the same address.
         buffer.offset, buffer.power = (next(_places) - buffer.ctypes.data) % 4096, power
+        if power > 20 and not _sweeper.is_alive():
+            _start_sweeper()
+    next(_loans)
     array = np.ndarray(shape, dtype, buffer, buffer.offset)
     buffer.pool, buffer.loan = _free, weakref.ref(array, buffer.take_back)
     return array
@@ -58,3 +67,19 @@ def forget() -> None:
     global _free
     forgotten, _free = _free, defaultdict(list)
     forgotten.clear()
+
+
+def _start_sweeper() -> None:
+    """A deleted model lingers until Python collects garbage, and a kept one may never run again."""
+
+    def forget_when_idle() -> None:
+        before = -2
+        while (now := next(_loans)) > before + 1:
+            before = now
+            time.sleep(IDLE)
+        forget()
+
+    global _sweeper
+    _sweeper = sweeper = threading.Thread(target=forget_when_idle, daemon=True)
+    with suppress(RuntimeError):  # no thread can start while Python exits
+        sweeper.start()

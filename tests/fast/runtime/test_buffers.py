@@ -3,7 +3,9 @@
 import gc
 import importlib
 import sys
+import threading
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -51,7 +53,11 @@ def test_a_debugger_that_reads_local_variables_changes_no_result():
     np.testing.assert_array_equal(found, wanted)
 
 
-def test_memory_is_given_back_with_the_model():
+def test_memory_is_given_back_with_the_model(monkeypatch):
+    monkeypatch.setattr(buffers, "_start_sweeper", lambda: None)
+    monkeypatch.setattr(buffers, "IDLE", 0.01)
+    if buffers._sweeper.is_alive():
+        buffers._sweeper.join()
     model = chain((64, 64, 3), layers.Conv2D(64, 1), layers.BatchNormalization(), layers.Flatten())
     model.add(layers.Dense(1))
     model.compile("sgd", "mse")
@@ -67,3 +73,15 @@ def test_memory_is_given_back_with_the_model():
         assert tracemalloc.get_traced_memory()[0] < 5e6 < 80e6 < held
     finally:
         tracemalloc.stop()
+
+
+def test_memory_is_given_back_after_a_pause(monkeypatch):
+    monkeypatch.setattr(buffers, "IDLE", 0.01)
+    monkeypatch.setattr(buffers, "_sweeper", threading.Thread())
+    buffers.forget()
+    kept, freed = buffers.empty((1 << 22,)), weakref.ref(buffers.empty((1 << 22,)).base)
+    kept[:] = 1
+    buffers._sweeper.join()
+    buffers.empty((1 << 22,))[:] = 2
+    assert freed() is None
+    assert (kept == 1).all()
