@@ -17,6 +17,7 @@ from minidl import (
     random,
     regularizers,
 )
+from minidl.graph.variable import Variable
 from minidl.layer import Layer
 from minidl.layers import Input
 from minidl.support import missing
@@ -29,6 +30,7 @@ __all__ = [
     "Layer",
     "Model",
     "Sequential",
+    "Variable",
     "__version__",
     "activations",
     "callbacks",

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from minidl.graph.variable import Variable
 from minidl.graph.weight import Weight
 from minidl.ops.operation import Array
 from minidl.support.arguments import float_type
@@ -17,6 +18,21 @@ class Holder:
     dtype: str
     _own_weights: list[Weight]
     _trainable: bool
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        for one in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(one, Variable) and not one.has_owner:
+                one.has_owner = True
+                self._own_weights.append(one)
+                self._own_weights.sort(key=lambda weight: not weight.trainable)  # as Keras's files
+        super().__setattr__(name, value)
+
+    @property
+    def compute_dtype(self) -> str:
+        """There is no mixed precision, so Keras's other names for a layer's dtype agree."""
+        return self.dtype
+
+    variable_dtype = dtype_policy = compute_dtype
 
     @property
     def layers(self) -> list[Any]:

@@ -71,7 +71,16 @@ from minidl.ops.discrete import (
     sign,
     stop_gradient,
 )
-from minidl.ops.indexing import get_item, split, take, take_along_axis, tril, triu, unstack
+from minidl.ops.indexing import (
+    get_item,
+    slice_of,
+    split,
+    take,
+    take_along_axis,
+    tril,
+    triu,
+    unstack,
+)
 from minidl.ops.other_activations import (
     elu,
     hard_sigmoid,
@@ -116,6 +125,6 @@ from minidl.ops.shapes import (
 from minidl.support.missing import fallback
 
 abs, true_divide, array = absolute, divide, convert_to_tensor
-swish, hard_swish = silu, hard_silu
+swish, hard_swish, slice = silu, hard_silu, slice_of
 
 __getattr__ = fallback(__name__)

@@ -69,3 +69,15 @@ def unstack(x: Any, num: int | None = None, axis: int = 0) -> list[Any]:
 
 def _along(x: Any, axis: int, part: Any) -> tuple[Any, ...]:
     return (*[slice(None)] * range(len(x.shape))[axis], part)
+
+
+def slice_of(inputs: Any, start_indices: Any, shape: Any) -> Any:
+    """The block of that `shape` whose first corner is at `start_indices`. -1 is the rest."""
+    ends = zip(start_indices, shape, strict=True)
+    return get_item(
+        inputs,
+        tuple(
+            slice(at, None if n is None or (np.isscalar(n) and n == -1) else at + n)
+            for at, n in ends
+        ),
+    )

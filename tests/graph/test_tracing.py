@@ -250,3 +250,19 @@ def test_frozen_weights_in_an_operation_stay_put_and_cost_no_penalty(engine):
     model.fit([X, X[:, :2]], y, verbose=0)
     assert_array_equal(model.gain.value, before)
     assert len(model.losses) == 3
+
+
+def test_a_variable_in_an_attribute_is_a_weight(tmp_path):
+    class Token(minidl.Layer):
+        def build(self, input_shape):
+            self.token = minidl.Variable(initial_value=np.ones((1, 5)), dtype=self.compute_dtype)
+
+        def call(self, x):
+            return x * ops.slice(self.token, (0, 1), (-1, ops.shape(x)[1]))
+
+    model = Sequential([Input((3,)), Token()])
+    model.compile("sgd", "mse")
+    model.fit(X, 2 * X, verbose=0)
+    model.save(tmp_path / "model.keras")
+    (token,) = load_model(tmp_path / "model.keras", {"Token": Token}).get_weights()
+    assert_array_equal(token > 1, [[False, True, True, True, False]])
