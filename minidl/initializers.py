@@ -9,9 +9,12 @@ import numpy as np
 
 from minidl.support import seeding
 from minidl.support.arguments import Configurable, look_up, one_of
+from minidl.support.missing import fallback
 
 # Takes the place of every initializer while weights are about to be read from a file.
 stand_in: ContextVar[Callable[..., np.ndarray] | None] = ContextVar("stand_in", default=None)
+
+__getattr__ = fallback(__name__)
 
 
 class Initializer(Configurable):

@@ -8,6 +8,9 @@ import numpy as np
 
 from minidl.ops.operation import Array, Operation, Result
 from minidl.support.arguments import Configurable, accepts, look_up
+from minidl.support.missing import fallback
+
+__getattr__ = fallback(__name__)
 
 
 class Regularizer(Configurable):

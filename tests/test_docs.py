@@ -7,6 +7,8 @@ from types import ModuleType
 
 import pytest
 
+from minidl.ops.operation import OPERATIONS
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run -->\s*)?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -37,3 +39,24 @@ def test_links_and_pictures_exist(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+READING = ROOT / "docs" / "one-batch.md"
+
+
+def test_the_reading_path_stays_short():
+    files = set(re.findall(r"\]\(\.\./(minidl/\S+\.py)\)", READING.read_text(encoding="utf-8")))
+    lines = [(ROOT / file).read_text(encoding="utf-8").count("\n") for file in files]
+    assert len(files) > 10 and sum(lines) < 1500
+
+
+def test_the_reading_page_shows_the_program_that_it_prints(capsys):
+    script = {}
+    for sample in samples(READING):
+        exec(sample, script)
+    assert f"```text\n{capsys.readouterr().out}```" in READING.read_text(encoding="utf-8")
+
+
+def test_every_operation_is_listed():
+    page = (ROOT / "docs" / "operations.md").read_text(encoding="utf-8")
+    assert [name for name in OPERATIONS if f"`{name}`" not in page] == ["size_of"]

@@ -11,6 +11,19 @@ STAND_INS = {
     "minidl.tf": "minidl.compat.tf",
     "minidl.utils.PyDataset": "minidl.compat.sequence:PyDataset",
     "minidl.utils.Sequence": "minidl.compat.sequence:PyDataset",
+    "minidl.compat.tf.Variable": "minidl:Variable",
+    **{
+        f"minidl.{module}.{verb}": f"minidl.saving:{verb}_keras_object"
+        for module in ("initializers", "layers", "losses", "metrics", "optimizers", "regularizers")
+        for verb in ("serialize", "deserialize")
+    },
+    **{
+        f"minidl.utils.{name}": f"minidl.saving:{name}"
+        for name in (
+            *("custom_object_scope", "get_custom_objects", "register_keras_serializable"),
+            *("serialize_keras_object", "deserialize_keras_object"),
+        )
+    },
 }
 
 _READ_FILES = (
@@ -26,7 +39,6 @@ ADVICE = {
         "Call model.gradients(x, y), whose at= also gives the gradient at any layer. For a "
         "training step of your own, use model.forward, which returns its backward pass."
     ),
-    r"tf\.Variable": "Make weights with add_weight, in a layer's build; other values are arrays.",
     r"tf\.(io|strings|string)|image\.decode_\w+|list_files|TFRecordDataset": _READ_FILES,
     r"interleave|flat_map": "Write a Python generator, and pass it to Dataset.from_generator.",
     r"py_function|numpy_function": "Dataset.map gives NumPy arrays: call the function itself.",
@@ -49,6 +61,7 @@ ADVICE = {
     r"layers\.(LSTM|GRU|SimpleRNN|RNN|Bidirectional|TimeDistributed|ConvLSTM2D|\w+[13]D)": (
         "minidl has the layers for images: none that is recurrent, and no 1D or 3D convolution."
     ),
+    r"InputSpec": "Leave it out, or check the shape in build.",
     r"layers\.\w+": "For a layer of your own, subclass Layer and write its call or its forward.",
     r"optimizers\.(legacy|experimental)": "The optimizers are in minidl.optimizers itself.",
     r"optimizers\.\w+": "Use one of minidl.optimizers, or subclass Optimizer and write its update.",

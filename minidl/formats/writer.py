@@ -86,10 +86,10 @@ class Writer:
         if is_graph(self.model):
             entry["config"]["trainable"] |= bool(self.model.trainable_variables)
         else:
-            entry["build_config"] = {"input_shape": self._value(shapes_of(self.model.input))}
+            entry["build_config"] = {"input_shape": self.value(shapes_of(self.model.input))}
         if getattr(self.model, "optimizer", None) and not self.for_export:
             parts = ("optimizer", "loss", "loss_weights", "metrics")
-            entry["compile_config"] = {one: self._value(getattr(self.model, one)) for one in parts}
+            entry["compile_config"] = {one: self.value(getattr(self.model, one)) for one in parts}
         return entry
 
     def trained_in_keras(self) -> list[Weight]:
@@ -151,7 +151,7 @@ class Writer:
                 raise ValueError(f"{layer!r} cannot be saved. Give it a function made with def.")
         shape = None if callable(layer.output_shape) else layer.output_shape
         config = {"function": function, "output_shape": shape, "arguments": arguments}
-        return _entry("keras.layers", "Lambda", self._value(config | {"dtype": layer.dtype}, True))
+        return _entry("keras.layers", "Lambda", self.value(config | {"dtype": layer.dtype}, True))
 
     def _chain(self, model: Graph) -> Entry:
         if not model.inputs:  # a subclass holds it, and has not called it
@@ -201,20 +201,20 @@ class Writer:
 
         config = {
             "layers": [*entries, *called.values()],
-            "input_layers": self._value(map_leaves(end, model.input)),
-            "output_layers": self._value(map_leaves(end, model.output)),
+            "input_layers": self.value(map_leaves(end, model.input)),
+            "output_layers": self.value(map_leaves(end, model.output)),
         }
         return _entry("keras.src.models.functional", "Functional", config)
 
     def _input(self, name: str, shape: tuple[Any, ...], dtype: str) -> Entry:
         config = {"batch_shape": shape, "dtype": self._dtype(dtype), "name": name}
-        return _entry("keras.layers", "InputLayer", self._value(config)) | {"name": name}
+        return _entry("keras.layers", "InputLayer", self.value(config)) | {"name": name}
 
     def _operation(self, bound: BoundOperation, name: str, history: History) -> Entry:
         module, kind, config, args, kwargs = operations.describe(bound)
         if self.for_export and module == operations.OWN_MODULE:
             raise ValueError(f"Keras cannot export {bound!r} with a size that is not yet known.")
-        entry = _entry(module, kind, self._value(config) | {"name": name}, kind)
+        entry = _entry(module, kind, self.value(config) | {"name": name}, kind)
         return entry | {"name": name, "inbound_nodes": [self._call(args, kwargs, history)]}
 
     def _call(self, args: Any, kwargs: Entry, history: History) -> Entry:
@@ -227,7 +227,7 @@ class Writer:
             config["keras_history"] = history[leaf]
             return {"class_name": "__keras_tensor__", "config": config}
 
-        return self._value(map_leaves(spelled, {"args": args, "kwargs": kwargs}))
+        return self.value(map_leaves(spelled, {"args": args, "kwargs": kwargs}))
 
     def _dtype(self, dtype: str) -> str:
         return "float32" if self.for_export and dtype == "float64" else dtype
@@ -235,7 +235,7 @@ class Writer:
     def _object(self, thing: Configurable) -> Entry:
         kind, config = type(thing), thing.get_config()
         if kind not in _MODULE_OF:
-            values = {key: self._value(value, tuples=True) for key, value in config.items()}
+            values = {key: self.value(value, tuples=True) for key, value in config.items()}
             return _entry(kind.__module__, kind.__name__, values, registered_name(kind))
         for key, value in list(config.items()):
             if key.endswith("_initializer") and type(value) not in _MODULE_OF:
@@ -244,9 +244,9 @@ class Writer:
                 config[key] = self._dtype(value)
         if kind is layers.RandomContrast and config["value_range"] == (0, 255):
             del config["value_range"]  # the default, and older versions of Keras lack the option
-        return _entry(_MODULE_OF[kind], kind.__name__, self._value(config))
+        return _entry(_MODULE_OF[kind], kind.__name__, self.value(config))
 
-    def _value(self, value: Any, tuples: bool = False) -> Any:
+    def value(self, value: Any, tuples: bool = False) -> Any:
         """`value` as JSON. With `tuples`, a tuple is marked so that it comes back as one."""
         match value:
             case np.generic():
@@ -260,7 +260,7 @@ class Writer:
             case Operation():
                 return _entry("keras.ops", "function", value.name, value.name)
             case slice():
-                ends = {one: self._value(getattr(value, one)) for one in ("start", "stop", "step")}
+                ends = {one: self.value(getattr(value, one)) for one in ("start", "stop", "step")}
                 return {"class_name": "__slice__", "config": ends}
             case EllipsisType():
                 return {"class_name": "__ellipsis__", "config": {}}
@@ -270,12 +270,12 @@ class Writer:
                 config = {"value": value.tolist(), "dtype": value.dtype.name}
                 return {"class_name": "__numpy__", "config": config}
             case tuple() if tuples:
-                config = {"value": self._value(list(value), tuples)}
+                config = {"value": self.value(list(value), tuples)}
                 return {"class_name": "__tuple__", "config": config}
             case list() | tuple():
-                return [self._value(one, tuples) for one in value]
+                return [self.value(one, tuples) for one in value]
             case dict() if all(isinstance(key, str) for key in value):
-                return {key: self._value(one, tuples) for key, one in value.items()}
+                return {key: self.value(one, tuples) for key, one in value.items()}
         if inspect.isfunction(value) and value.__name__.isidentifier():
             module = value.__module__.replace("minidl.activations", "keras.activations")
             return _entry(module, "function", registered_name(value), "function")

@@ -74,10 +74,8 @@ def _along(x: Any, axis: int, part: Any) -> tuple[Any, ...]:
 def slice_of(inputs: Any, start_indices: Any, shape: Any) -> Any:
     """The block of that `shape` whose first corner is at `start_indices`. -1 is the rest."""
     ends = zip(start_indices, shape, strict=True)
-    return get_item(
-        inputs,
-        tuple(
-            slice(at, None if n is None or (np.isscalar(n) and n == -1) else at + n)
-            for at, n in ends
-        ),
-    )
+    return get_item(inputs, tuple(slice(at, None if _is_rest(n) else at + n) for at, n in ends))
+
+
+def _is_rest(size: Any) -> bool:
+    return size is None or (isinstance(size, int) and size == -1)

@@ -137,6 +137,24 @@ def _cosine(share: float, floor: float) -> float:
     return floor + (1 - floor) * (1 + math.cos(math.pi * min(share, 1))) / 2
 
 
+class _Rate(Number):
+    """The rate at the moment of asking. Keras's is a variable, so scripts also `assign` to it."""
+
+    optimizer: Any
+
+    @classmethod
+    def of(cls, rate: float, optimizer: Any) -> "_Rate":
+        made = cls(rate)
+        made.optimizer = optimizer
+        return made
+
+    def assign(self, rate: Any) -> None:
+        self.optimizer.learning_rate = rate
+
+    def __reduce__(self) -> Any:
+        return float, (float(self),)  # a copy of the logs must not take the optimizer along
+
+
 class LearningRate:
     """An optimizer's `learning_rate`: set to a number or a schedule, and read as a number."""
 
@@ -147,7 +165,9 @@ class LearningRate:
             rate = optimizer.fixed_rate
         else:  # `iterations` has already counted a step that is under way
             rate = _checked(optimizer.schedule(optimizer.iterations - optimizer.stepping))
-        return rate if optimizer.stepping else Number(rate)  # only a plain float keeps float32
+        return (
+            rate if optimizer.stepping else _Rate.of(rate, optimizer)
+        )  # only a plain float keeps float32
 
     def __set__(self, optimizer: Any, rate: Any) -> None:
         if isinstance(rate, LearningRateSchedule):

@@ -9,16 +9,19 @@ from minidl.formats.registry import (
     register_keras_serializable,
 )
 from minidl.saving.loading import load_model
+from minidl.saving.objects import deserialize_keras_object, serialize_keras_object
 from minidl.support.files import PathLike
 
 __all__ = [
     "custom_object_scope",
+    "deserialize_keras_object",
     "get_custom_objects",
     "load_model",
     "read_notes",
     "register_keras_serializable",
     "save",
     "save_model",
+    "serialize_keras_object",
 ]
 
 

@@ -57,7 +57,7 @@ class Reader:
             match config.get("optimizer"):  # loss scaling is needed only in half precision
                 case {"class_name": "LossScaleOptimizer", "config": {"inner_optimizer": inner}}:
                     config = config | {"optimizer": inner}
-            options = {key: self._value(value) for key, value in config.items()}
+            options = {key: self.value(value) for key, value in config.items()}
             for key in ("jit_compile", "steps_per_execution"):  # only Keras's speed depends on them
                 options.pop(key, None)
             model.compile(**options)
@@ -136,7 +136,7 @@ class Reader:
             if is_input(layer):
                 raise ValueError(f"{layer!r} is called as if it were no input.")
             given = [results[name, call][index] for name, call, index in sources[key]]
-            call = self._value({"args": nodes[key]["args"], "kwargs": nodes[key]["kwargs"]})
+            call = self.value({"args": nodes[key]["args"], "kwargs": nodes[key]["kwargs"]})
             call = refill(call, given, _Tensor)
             options = (
                 self._options(layer, call["kwargs"]) if isinstance(layer, Layer) else call["kwargs"]
@@ -166,7 +166,7 @@ class Reader:
 
     def _sources(self, name: str, node: Entry) -> list[Any]:
         """The (layer, call, output) of each tensor that a call takes."""
-        call = self._value({"args": node["args"], "kwargs": node["kwargs"]})
+        call = self.value({"args": node["args"], "kwargs": node["kwargs"]})
         if not (tensors := leaves(call, _Tensor)):
             raise ValueError(
                 f"{name!r:.80} is called on something other than the outputs of layers."
@@ -175,7 +175,7 @@ class Reader:
 
     def _layer_or_operation(self, entry: Entry) -> Any:
         if operations.is_operation(entry):
-            return operations.caller_of(entry["class_name"], self._value(entry["config"]))
+            return operations.caller_of(entry["class_name"], self.value(entry["config"]))
         return self._layer(entry)
 
     def _options(self, layer: Layer, given: Entry) -> Entry:
@@ -211,7 +211,7 @@ class Reader:
             graph: Any = self._layer(entry)
             graph.declared = False
             return lambda inputs: graph.call(inputs)
-        if entry["class_name"] == "function" and callable(function := self._value(entry)):
+        if entry["class_name"] == "function" and callable(function := self.value(entry)):
             return function
         wanted = entry["config"] if entry["class_name"] == "function" else config.get("name")
         raise ValueError(
@@ -236,22 +236,22 @@ class Reader:
                 value = "float32"
             if built_in and key.endswith("_initializer"):
                 with suppress(ValueError):  # one that minidl lacks has done its work already
-                    config[key] = self._value(value)
+                    config[key] = self.value(value)
             elif kind is layers.Lambda and key == "function":
                 config[key] = self._lambda(entry["config"])
             elif built_in and key.endswith("_constraint") and isinstance(value, dict):
                 config[key] = value["class_name"]  # so that it is refused by name
             elif not (built_in and _needless(kind, key, value)):
-                config[key] = self._value(value)
+                config[key] = self.value(value)
         try:
             return kind.from_config(config)
         except (ValueError, TypeError) as error:
             raise ValueError(f"{name} {config.get('name')!r:.80}: {error}") from error
 
-    def _value(self, value: Any) -> Any:
+    def value(self, value: Any) -> Any:
         match value:
             case {"class_name": "__tuple__", "config": {"value": items}}:
-                return tuple(self._value(items))
+                return tuple(self.value(items))
             case {"class_name": "__numpy__" | "__tensor__", "config": dict(config)}:
                 if np.dtype(config["dtype"]).kind not in "biuf":
                     raise ValueError(
@@ -261,7 +261,7 @@ class Reader:
             case {"class_name": "__keras_tensor__", "config": {"keras_history": list(history)}}:
                 return _Tensor(history)
             case {"class_name": "__slice__", "config": dict(config)}:
-                return slice(*(self._value(config[one]) for one in ("start", "stop", "step")))
+                return slice(*(self.value(config[one]) for one in ("start", "stop", "step")))
             case {"class_name": "__ellipsis__"}:
                 return ...
             case {"class_name": "function", "config": str(name), "module": "keras.ops"}:
@@ -277,9 +277,9 @@ class Reader:
                 layer = layer or value.get("module") == "keras.layers"
                 return self._layer(value) if layer else self._object(value)
             case dict():
-                return {key: self._value(one) for key, one in value.items()}
+                return {key: self.value(one) for key, one in value.items()}
             case list():
-                return [self._value(one) for one in value]
+                return [self.value(one) for one in value]
         return value
 
 

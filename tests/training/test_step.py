@@ -259,6 +259,12 @@ def _with_weights(x, y):
     return x, y, np.ones(len(y))
 
 
+def test_the_rate_takes_keras_assign():
+    optimizer = optimizers.SGD(0.5)
+    optimizer.learning_rate.assign(optimizer.learning_rate.numpy() / 2)
+    assert optimizer.learning_rate == 0.25
+
+
 def test_a_schedule_cannot_be_overridden_silently():
     model = network("numpy")
     model.compile(optimizers.SGD(optimizers.schedules.CosineDecay(0.1, 10)), SPARSE)
