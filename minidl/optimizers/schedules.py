@@ -165,9 +165,8 @@ class LearningRate:
             rate = optimizer.fixed_rate
         else:  # `iterations` has already counted a step that is under way
             rate = _checked(optimizer.schedule(optimizer.iterations - optimizer.stepping))
-        return (
-            rate if optimizer.stepping else _Rate.of(rate, optimizer)
-        )  # only a plain float keeps float32
+        # Arithmetic with anything but a plain float would turn float32 weights into float64.
+        return rate if optimizer.stepping else _Rate.of(rate, optimizer)
 
     def __set__(self, optimizer: Any, rate: Any) -> None:
         if isinstance(rate, LearningRateSchedule):

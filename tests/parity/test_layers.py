@@ -14,6 +14,7 @@ from tests.parity.test_augmentation import CASES as AUGMENTATIONS
 from tests.parity.test_resizing import CASES as RESIZINGS
 
 NOISY = ("Dropout", "SpatialDropout2D", "GaussianNoise")
+IN_SUBCLASSES = ("Embedding", "Lambda", "MultiHeadAttention")  # in test_subclasses.py
 options = st.fixed_dictionaries
 batches, small = st.integers(1, 3), st.integers(1, 3)
 channels = st.integers(1, 20) | st.integers(1, 70)
@@ -89,6 +90,28 @@ convolving = {"filters": channels, "kernel_size": windows, "padding": paddings} 
 
 # For each layer: its inputs' shapes, and its arguments.
 CASES = {
+    "LayerNormalization": one(
+        images,
+        options(
+            {
+                "axis": st.sampled_from([-1, 1, [1, 3], [1, 2, 3]]),
+                "epsilon": numbers,
+                "center": st.booleans(),
+                "scale": st.booleans(),
+            }
+        ),
+    ),
+    "EinsumDense": one(
+        st.tuples(batches, sides, channels),
+        st.sampled_from(
+            [
+                {"equation": "abc,cde->abde", "output_shape": (None, 2, 3), "bias_axes": "de"},
+                {"equation": "abc,cde->abde", "output_shape": (None, 2, 3), "bias_axes": "d"},
+                {"equation": "...x,xy->...y", "output_shape": 5, "activation": "tanh"},
+                {"equation": "abc,bcd->ad", "output_shape": 4, "bias_axes": "d"},
+            ]
+        ),
+    ),
     "Average": broadcast(),
     "Conv2DTranspose": one(  # TensorFlow cannot dilate this one on a CPU
         images, options(convolving | {"strides": strides})
@@ -187,7 +210,7 @@ def maker(name, arguments):
 def test_every_public_layer_has_a_case():
     public = (getattr(minidl.layers, name) for name in minidl.layers.__all__)
     names = {one.__name__ for one in public if isinstance(one, type)} - {"Layer", "InputLayer"}
-    assert names == {*CASES, *AUGMENTATIONS, *RESIZINGS, *NOISY}
+    assert names == {*CASES, *AUGMENTATIONS, *RESIZINGS, *NOISY, *IN_SUBCLASSES}
 
 
 @pytest.mark.parametrize("name", CASES)
