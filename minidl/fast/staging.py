@@ -10,11 +10,12 @@ from dataclasses import replace
 
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import THREADS
-from minidl.fast.steps.base import weights_unchanged
+from minidl.fast.steps.base import Compiled, weights_unchanged
 from minidl.graph.backprop import Instruction, Program
 from minidl.layer import Array, Backward, Symbol
 
 CACHED = 1_200_000  # how many float32 values a stage's largest array may hold
+STREAMED = 16_000_000  # weights that are far too many to stay in cache
 
 
 class Stage:
@@ -24,6 +25,8 @@ class Stage:
         self.source, self.result = steps[0].inputs[0], steps[-1].output
         # Some backward kernels give each thread whole samples.
         self.samples = max(_samples(steps), THREADS if self.result in whole.needs_gradient else 1)
+        if _weight_count(steps) > STREAMED:  # each group reads them all from memory again
+            self.samples *= 4
         ends = {"inputs": (self.source,), "outputs": (self.result,), "watched": frozenset()}
         self.program = replace(whole, instructions=tuple(steps), **ends)  # type: ignore[arg-type]
 
@@ -104,6 +107,12 @@ def _next_run(steps: Sequence[Instruction], first: int, ends: list[int]) -> Sequ
 
 def _size(value: Symbol) -> int:
     return math.prod(size or 1 for size in value.shape[1:])
+
+
+def _weight_count(steps: Sequence[Instruction]) -> int:
+    chains = (step.layer.chain for step in steps if isinstance(step.layer, Compiled))
+    weights = {weight for chain in chains for site in chain for weight in site.layer.weights}
+    return sum(weight.value.size for weight in weights)
 
 
 def _samples(steps: Sequence[Instruction]) -> int:

@@ -145,6 +145,18 @@ def test_a_transformer_runs_on_kernels_a_few_samples_at_a_time(monkeypatch):
     assert step_names(substitution.optimise(program)) == ["Stage"]
 
 
+def test_weights_that_no_cache_holds_are_read_for_more_samples_at_once(monkeypatch):
+    monkeypatch.setattr(staging, "CACHED", 1000)
+    model, xs = model_and_inputs(lambda x: block(x)[:, 0], [TOKENS])
+    samples = []
+    for limit in (model.count_params(), model.count_params() - 1):
+        monkeypatch.setattr(staging, "STREAMED", limit)
+        program = substitution.optimise(model.lower([(None, *TOKENS)], False))
+        samples.append(program.instructions[0].layer.samples)
+    assert samples == [1, 4]
+    assert_engines_agree(model, xs, training=False, watch_inputs=False)
+
+
 @pytest.mark.parametrize(
     "function",
     [
