@@ -20,6 +20,9 @@ from minidl import (
 from minidl.graph.variable import Variable
 from minidl.layer import Layer
 from minidl.layers import Input
+from minidl.losses import Loss
+from minidl.metrics import Metric
+from minidl.optimizers import Optimizer
 from minidl.support import missing
 from minidl.support.version import __version__
 from minidl.training.model import Model
@@ -28,7 +31,10 @@ from minidl.training.sequential import Sequential
 __all__ = [
     "Input",
     "Layer",
+    "Loss",
+    "Metric",
     "Model",
+    "Optimizer",
     "Sequential",
     "Variable",
     "__version__",

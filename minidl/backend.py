@@ -3,7 +3,7 @@
 from typing import Any
 
 from minidl import ops, random
-from minidl.support.arguments import forget_layer_names, refuse_unsupported
+from minidl.support import arguments
 from minidl.support.missing import fallback
 
 abs, square, sqrt, pow, exp, log = ops.abs, ops.square, ops.sqrt, ops.power, ops.exp, ops.log
@@ -13,11 +13,7 @@ equal, not_equal, greater, less = ops.equal, ops.not_equal, ops.greater, ops.les
 shape, reshape, ones_like, zeros_like = ops.shape, ops.reshape, ops.ones_like, ops.zeros_like
 sigmoid, softmax, one_hot, random_normal = ops.sigmoid, ops.softmax, ops.one_hot, random.normal
 eval = get_value = ops.convert_to_numpy
-
-
-def clear_session(free_memory: bool = True) -> None:
-    """Number new layers from the start again. A model's memory is freed along with the model."""
-    forget_layer_names()
+clear_session = arguments.clear_session
 
 
 def backend() -> str:
@@ -37,7 +33,7 @@ def image_data_format() -> str:
 
 
 def set_image_data_format(data_format: str) -> None:
-    refuse_unsupported("minidl", {"data_format": data_format})
+    arguments.refuse_unsupported("minidl", {"data_format": data_format})
 
 
 def int_shape(x: Any) -> tuple[int | None, ...]:

@@ -209,3 +209,10 @@ def get(identifier: Any) -> Any:
             "uniform": RandomUniform,
         },
     )
+
+
+# Keras has each class under a name in lower case too.
+constant, zeros, ones, orthogonal = Constant, Zeros, Ones, Orthogonal
+random_normal, random_uniform, truncated_normal = RandomNormal, RandomUniform, TruncatedNormal
+glorot_normal, glorot_uniform, variance_scaling = GlorotNormal, GlorotUniform, VarianceScaling
+he_normal, he_uniform, lecun_normal, lecun_uniform = HeNormal, HeUniform, LecunNormal, LecunUniform

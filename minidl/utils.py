@@ -10,6 +10,14 @@ import numpy as np
 from minidl.data.directory import image_dataset_from_directory
 from minidl.data.images import Size, read_picture
 from minidl.datasets.download import get_file
+from minidl.saving import (
+    custom_object_scope,
+    deserialize_keras_object,
+    get_custom_objects,
+    register_keras_serializable,
+    serialize_keras_object,
+)
+from minidl.support.arguments import clear_session
 from minidl.support.files import PathLike
 from minidl.support.missing import fallback
 from minidl.support.seeding import set_random_seed
@@ -22,13 +30,19 @@ __all__ = [  # noqa: F822 - `fallback` finds PyDataset and Sequence
     "PyDataset",
     "Sequence",
     "array_to_img",
+    "clear_session",
+    "custom_object_scope",
+    "deserialize_keras_object",
+    "get_custom_objects",
     "get_file",
     "image_dataset_from_directory",
     "img_to_array",
     "load_img",
     "normalize",
     "plot_model",
+    "register_keras_serializable",
     "save_img",
+    "serialize_keras_object",
     "set_random_seed",
     "to_categorical",
 ]

@@ -17,13 +17,6 @@ STAND_INS = {
         for module in ("initializers", "layers", "losses", "metrics", "optimizers", "regularizers")
         for verb in ("serialize", "deserialize")
     },
-    **{
-        f"minidl.utils.{name}": f"minidl.saving:{name}"
-        for name in (
-            *("custom_object_scope", "get_custom_objects", "register_keras_serializable"),
-            *("serialize_keras_object", "deserialize_keras_object"),
-        )
-    },
 }
 
 _READ_FILES = (
@@ -70,7 +63,9 @@ ADVICE = {
     r"BackupAndRestore": "Save with ModelCheckpoint; then load_model, and fit with initial_epoch.",
     r"callbacks\.\w+": "For a callback of your own, subclass Callback or use LambdaCallback.",
     r"np_utils|vis_utils": "to_categorical and plot_model are in minidl.utils itself.",
-    r"model_from_json": "Keep the layers and weights together: model.save, then load_model.",
+    r"split_dataset": "Use dataset.take(n) and dataset.skip(n), which never overlap.",
+    r"constraints": "To keep weights small, use a regularizer or optimizers.AdamW.",
+    r"python|device_lib": "Use the public names, such as tf.config.list_physical_devices.",
     r"mixed_precision": "Leave it out: a CPU computes in float32.",
     r"Session|placeholder|v1|get_session|set_session": (
         "That is TensorFlow 1's way. Call a model on arrays, and it computes at once."

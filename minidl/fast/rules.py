@@ -97,7 +97,13 @@ SCALING = one(
     layers.Normalization,
     when=lambda site: type(site.layer) is not layers.Normalization or len(site.output_shape) == 4,
 )
-GEOMETRIC = layers.RandomFlip, layers.RandomRotation, layers.RandomZoom, layers.RandomTranslation
+GEOMETRIC = (
+    layers.RandomFlip,
+    layers.RandomRotation,
+    layers.RandomZoom,
+    layers.RandomTranslation,
+    layers.RandomShear,
+)
 TONAL = layers.RandomBrightness, layers.RandomContrast
 AUGMENTING = one(*GEOMETRIC, *TONAL, when=lambda site: site.training and not site.needs_dx)
 NORM, MAX_POOL = one(layers.BatchNormalization), one(layers.MaxPooling2D)

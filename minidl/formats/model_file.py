@@ -52,6 +52,13 @@ def save(
     archive.write(path, members | {archive.WEIGHTS: arrays})
 
 
+def architecture(model: Any) -> str:
+    """The text of the archive's config.json, without the arguments of `compile`."""
+    config = Writer(model).config()
+    config.pop("compile_config", None)
+    return json.dumps(config)
+
+
 def read_notes(path: PathLike) -> Any:
     """The `notes` that were saved with a model, or None."""
     with opening(path):

@@ -44,6 +44,7 @@ from minidl.layers.reshaping import Flatten, Identity, Permute, Reshape, ZeroPad
 from minidl.layers.resizing import CenterCrop, Cropping2D, RandomCrop, Resizing, UpSampling2D
 from minidl.layers.separable import SeparableConv2D
 from minidl.layers.sequences import GlobalAveragePooling1D
+from minidl.layers.shear import RandomShear
 from minidl.layers.transposed import Conv2DTranspose
 from minidl.support.missing import fallback
 
@@ -106,6 +107,7 @@ __all__ = [
     "RandomCrop",
     "RandomFlip",
     "RandomRotation",
+    "RandomShear",
     "RandomTranslation",
     "RandomZoom",
     "ReLU",

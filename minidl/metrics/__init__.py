@@ -23,6 +23,13 @@ from minidl.metrics.confusion import (
     TruePositives,
 )
 from minidl.metrics.errors import MeanAbsoluteError, MeanSquaredError, RootMeanSquaredError
+from minidl.metrics.functions import (
+    binary_accuracy,
+    categorical_accuracy,
+    sparse_categorical_accuracy,
+    sparse_top_k_categorical_accuracy,
+    top_k_categorical_accuracy,
+)
 from minidl.metrics.overlap import MeanIoU
 from minidl.support.arguments import look_up
 from minidl.support.missing import fallback
@@ -46,7 +53,12 @@ __all__ = [
     "TopKCategoricalAccuracy",
     "TrueNegatives",
     "TruePositives",
+    "binary_accuracy",
+    "categorical_accuracy",
     "get",
+    "sparse_categorical_accuracy",
+    "sparse_top_k_categorical_accuracy",
+    "top_k_categorical_accuracy",
 ]
 
 __getattr__ = fallback(__name__)
@@ -58,6 +70,8 @@ def get(identifier: Any) -> Metric:
         raise ValueError("Mean averages values of your own; it cannot score a model's outputs.")
     if isinstance(identifier, Confusion) and np.ndim(identifier.result()):
         raise ValueError(f"A log holds one number: give {identifier.name!r} one threshold.")
+    if getattr(identifier, "__module__", None) == binary_accuracy.__module__:
+        identifier = identifier.__name__
     if callable(identifier) and not isinstance(identifier, Metric | type):
         return FunctionMetric(identifier)
     metric = look_up(

@@ -71,6 +71,7 @@ from minidl.ops.discrete import (
     sign,
     stop_gradient,
 )
+from minidl.ops.fourier import fft2
 from minidl.ops.indexing import (
     get_item,
     slice_of,

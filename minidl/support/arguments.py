@@ -81,8 +81,8 @@ def layer_name(class_name: str, given: str | None) -> str:
     return name
 
 
-def forget_layer_names() -> None:
-    """Let the next layers be dense, dense_1... again."""
+def clear_session(free_memory: bool = True) -> None:
+    """Number new layers from the start again. A model's memory is freed along with the model."""
     _layers_named.clear()
 
 

@@ -225,6 +225,10 @@ class Model(Runnable, RetiredModelMethods):
         """Read the weights of a model built the same way, from an `.h5` or a `.keras` file."""
         model_file.load_weights(self._connected(), filepath)
 
+    def to_json(self) -> str:
+        """The layers and their connections, without weights, for `models.model_from_json`."""
+        return model_file.architecture(self._connected())
+
     def export(self, filepath: PathLike, format: str | None = None) -> None:
         """Write a "tf_saved_model", "tflite" or "onnx" for prediction; by default, by suffix."""
         exporting.export(self._connected(), filepath, format)

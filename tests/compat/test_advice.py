@@ -12,7 +12,7 @@ import minidl
     [
         ("minidl.layers.LSTM", AttributeError, "layers for images"),
         ("from minidl.layers import Dense, Conv1D", ImportError, "no 'Conv1D'.*layers for images"),
-        ("from minidl.models import model_from_json", ImportError, "model.save"),
+        ("from minidl.utils import split_dataset", ImportError, "dataset.take"),
         ("from minidl.applications import Xception", ImportError, "MobileNetV2"),
         ("from minidl.applications.xception import Xception", ModuleNotFoundError, "MobileNetV2"),
         ("from minidl.layers.experimental.preprocessing import X", ImportError, "layers itself"),

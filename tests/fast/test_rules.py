@@ -52,6 +52,7 @@ ARGUMENTS = {
     layers.RandomContrast: {"factor": factor, "value_range": st.just((-2, 2))},
     layers.RandomFlip: {},
     layers.RandomRotation: {"factor": factor, **filling},
+    layers.RandomShear: {"x_factor": st.floats(0, 1), "y_factor": st.floats(0, 1), **filling},
     layers.RandomTranslation: {"height_factor": factor, "width_factor": factor, **filling},
     layers.RandomZoom: {"height_factor": factor, "width_factor": factor, **filling},
     layers.ReLU: {"max_value": st.sampled_from([None, 2.0])},

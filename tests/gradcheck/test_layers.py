@@ -153,6 +153,7 @@ CASES = {
     layers.RandomContrast: case(images, factor=shares, value_range=ranges),
     layers.RandomFlip: case(images),
     layers.RandomRotation: case(images, factor=shares, **filling),
+    layers.RandomShear: case(images, x_factor=st.floats(0, 1), y_factor=st.floats(0, 1), **filling),
     layers.RandomTranslation: case(images, height_factor=shares, width_factor=shares, **filling),
     layers.RandomZoom: case(
         images, height_factor=shares, width_factor=st.none() | shares, **filling

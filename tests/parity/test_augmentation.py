@@ -106,3 +106,10 @@ def test_random_values_have_keras_s_distribution(name, arguments):
     for mixture in ([1, 0], [0, 1], [1, 2]):  # the last shows whether the axes share a draw
         a, b = (np.round(pixels @ mixture, 2) for pixels in (ours, theirs))
         assert stats.ks_2samp(a, b, method="asymp").statistic < 0.05
+
+
+def test_a_shear_moves_pixels_as_keras_does():
+    x = np.random.default_rng(0).random((2, 7, 10, 3), np.float32)
+    drawn = np.float32([[0.3, -0.1], [-0.2, 0.4]])
+    theirs = keras.layers.RandomShear().transform_images(x, {"shear_factor": drawn})
+    np.testing.assert_allclose(minidl.layers.RandomShear().apply(x, drawn)[0], theirs, atol=1e-5)

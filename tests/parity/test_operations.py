@@ -101,6 +101,8 @@ USES = {
     "squeeze": lambda ops, x: ops.squeeze(ops.expand_dims(x, 2), 2),
     "joins": lambda ops, x: ops.stack([ops.concatenate([x, -x], axis=1)] * 2, axis=2),
     "split": lambda ops, x: ops.split(x, 3, axis=2)[1] * ops.split(x, [2], axis=2)[0],
+    "slice": lambda ops, x: ops.slice(x, (0, 1, 1), (1, 2, 2)),
+    "fft2": lambda ops, x: ops.stack(ops.fft2((x, x * x))),
     "unstack": lambda ops, x: ops.unstack(x, axis=1)[2],
     "copies": lambda ops, x: ops.roll(ops.repeat(ops.tile(x, (1, 2, 1)), 2, axis=2), 1, axis=1),
     "pad": lambda ops, x: ops.pad(x, [(0, 0), (1, 2), (0, 1)], constant_values=3),

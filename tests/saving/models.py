@@ -34,6 +34,7 @@ def every_layer(library):
         layers.RandomRotation(0.1),
         layers.RandomZoom(0.1),
         layers.RandomTranslation(0.1, (-0.2, 0.1)),
+        layers.RandomShear(0.1, (0.1, 0.2)),
         layers.RandomBrightness(0.1),
         layers.RandomContrast(0.1),
         layers.Rescaling([0.1, 0.2, 0.3], offset=-1),
