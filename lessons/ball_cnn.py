@@ -92,7 +92,8 @@ def main(arguments: list[str] | None = None) -> None:
     plot_curves(history).savefig(out / "training_curves.png")
 
     say(f"\n5. The result, from epoch {np.argmax(history['val_accuracy']) + 1}.")
-    scores = Evaluation(y_valid, model.predict(x_valid, verbose=0), BALL_CLASSES)
+    outputs = model.predict(x_valid, verbose=0)
+    scores = Evaluation(y_valid, outputs, BALL_CLASSES, crops.groups_of("validation"))
     say(f"Validation: {scores.headline()}")
     say("\n".join([*crops.caveats.get("validation", []), scores.confusion_table()]))
     say(read_curves(history, chance=np.bincount(y_valid).max() / len(y_valid)).text)

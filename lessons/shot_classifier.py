@@ -124,7 +124,7 @@ def main(arguments: list[str] | None = None) -> None:
     split = "test" if "test" in counts else "validation"
     images, labels = data.arrays(split)
     outputs = minidl.models.load_model(out / "model.keras").predict(images, verbose=0)
-    scores = Evaluation(labels, outputs, data.class_names)
+    scores = Evaluation(labels, outputs, data.class_names, data.groups_of(split))
     say(f"{split.title()}: {scores.headline()}, top-2 accuracy {scores.top_k(2):.3f}")
     say("\n".join([*data.caveats.get(split, []), scores.class_table()]))
     if pair := scores.most_confused:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -83,7 +83,7 @@ def cut_crops(
         views = training_views or min(_MOST_VIEWS, 1 + _ENOUGH_POSITIVES // (balls + 1))
         _plan(members, views if split == "train" else 1, np.random.default_rng([seed, number]))
 
-    crops = _cut(scenes, splits, size, remarks)
+    crops = _cut(scenes, divided, size, remarks)
     counts = crops.counts()
     for split in ("train", "validation"):
         for name, count in zip(BALL_CLASSES, counts.get(split, [0, 0]), strict=True):
@@ -93,7 +93,7 @@ def cut_crops(
                     f"{'a ball' if name == 'ball' else 'room beside the ball'}, or split afresh "
                     "with --group-by."
                 )
-    return replace(crops, caveats=divided.caveats)
+    return crops
 
 
 def _ball_labels(export: Export, ball_class: str) -> list[int]:
@@ -187,7 +187,7 @@ def _touches(window: Window, boxes: np.ndarray) -> bool:
     return bool(((boxes[:, :2] <= corner + window.side) & (boxes[:, 2:] >= corner)).all(1).any())
 
 
-def _cut(scenes: list[_Scene], splits: np.ndarray, size: int, remarks: list[str]) -> ImageSet:
+def _cut(scenes: list[_Scene], divided: Divided, size: int, remarks: list[str]) -> ImageSet:
     """Decode each frame once, and resize its windows."""
     from PIL import Image
 
@@ -204,6 +204,7 @@ def _cut(scenes: list[_Scene], splits: np.ndarray, size: int, remarks: list[str]
     done, unreadable = for_each_file(cut, [scene.frame.path for scene in scenes], "Cutting crops")
     kept = [(index, window) for index in done for window in scenes[index].windows]
     rows = [row for index in done for row in range(starts[index], starts[index + 1])]
+    frames = [index for index, _ in kept]
     kinds = Counter(window.kind for _, window in kept)
     summary = (
         f"Cut {kinds['ball']} ball crops from {len(done)} frames, and no_ball crops of the same "
@@ -213,7 +214,9 @@ def _cut(scenes: list[_Scene], splits: np.ndarray, size: int, remarks: list[str]
         keep_rows(images, rows),
         np.array([window.kind == "ball" for _, window in kept], np.int32),
         list(BALL_CLASSES),
-        splits[[index for index, _ in kept]],
-        [f"{scenes[index].frame.path.stem}_{row}" for row, (index, _) in enumerate(kept)],
+        divided.splits[frames],
+        [f"{scenes[index].frame.path.stem}_{row}" for row, index in enumerate(frames)],
         [summary, *remarks, *unreadable_remarks(unreadable)],
+        divided.caveats,
+        divided.groups[frames],
     )

@@ -36,6 +36,7 @@ class ImageSet:
     names: list[str] = field(repr=False)
     remarks: list[str] = field(default_factory=list)
     caveats: Caveats = field(default_factory=dict)
+    groups: np.ndarray | None = field(default=None, repr=False)  # related images share a number
 
     @classmethod
     def from_folder(
@@ -69,12 +70,17 @@ class ImageSet:
             [folder.paths[row].stem for row in rows],
             remarks + divided.remarks,
             divided.caveats,
+            divided.groups[rows],
         )
 
     def arrays(self, split: str) -> tuple[np.ndarray, np.ndarray]:
         """Copies of the images and labels of "train", "validation" or "test"."""
         rows = self.splits == split
         return self.images[rows], self.labels[rows]
+
+    def groups_of(self, split: str) -> np.ndarray | None:
+        """The group of each image of a split, with which `Evaluation` widens its intervals."""
+        return None if self.groups is None else self.groups[self.splits == split]
 
     def dataset(self, split: str, batch_size: int = 32) -> Dataset:
         """A split in batches, without a copy. Only "train" is shuffled."""

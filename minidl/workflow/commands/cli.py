@@ -64,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = command("evaluate", "Score the test split, or other photos. Each use is recorded.")
     evaluate.add_argument("run", metavar="RUN", help=_RUN)
     evaluate.add_argument("--split", choices=["train", "validation", "test"], help="default: test")
-    evaluate.add_argument("--data", metavar="OTHER", help="score these class folders instead")
+    evaluate.add_argument("--data", metavar="OTHER", help="other class folders, or the moved data")
 
     predict = command("predict", "Name the class of each image. --json prints one object a line.")
     predict.add_argument("model", metavar="MODEL", help=_MODEL)
@@ -176,5 +176,5 @@ def _add_weights(command: argparse.ArgumentParser) -> None:
         action="store_const",
         const=None,
         dest="weights",
-        help="find copies without the pretrained base: quicker, but blind to tilted ones",
+        help="find copies without the pretrained base: quicker, but blind to look-alikes",
     )

@@ -47,7 +47,7 @@ def test_an_image_set_keeps_copies_together(copied):
     found = ImageSet.from_folder(copied, 8)
     originals = [name.rstrip("abcd") for name in found.names]
     assert len(set(zip(found.labels, originals, found.splits, strict=True))) == 16
-    assert not found.remarks
+    assert not found.remarks and len(set(found.groups_of("validation"))) == 2
 
 
 def test_the_cropper_keeps_copies_of_a_frame_together(tmp_path):
