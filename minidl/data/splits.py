@@ -141,7 +141,7 @@ def too_few(
     class_names: Sequence[str] | None,
 ) -> ValueError:
     """The refusal of a class that cannot reach every split."""
-    own = [groups[row] for row in np.flatnonzero(labels == label)]
+    own = [groups[row] for row in np.flatnonzero(labels == label).tolist()]
     name = label if class_names is None else class_names[label]
     related = f" in {len(set(own))} group(s)" if len(set(own)) < len(own) else ""
     return ValueError(

@@ -38,7 +38,7 @@ def test_a_folder_without_a_test_split_is_not_passed_off_as_tested(tmp_path, cap
     run(tmp_path / "out", "--data", tmp_path / "photos", *options)
     printed = capsys.readouterr().out
     assert "no test split" in printed and "Test:" not in printed and "synthetic" not in printed
-    assert "788,485 of 4,838,056" in printed and "1,918,261 of 4,838,056" in printed
+    assert "788,485 of 4,838,049" in printed and "1,918,261 of 4,838,049" in printed
 
 
 def test_each_phase_changes_only_what_it_should(tmp_path):

@@ -2,7 +2,8 @@
 
 `matcha_0041.jpg` and `cat_0041.jpg` are names of one form, so a name alone proves nothing. Files
 whose names begin alike are a *family*. A family is a clip if its members look more like each other
-than like the rest of their class, or if each looks most like those that are numbered next to it.
+than like the rest of their class, if each looks most like those that are numbered next to it, or if
+many of them show one scene.
 """
 
 from collections import Counter, defaultdict
@@ -23,6 +24,7 @@ from minidl.data.related.names import (
 from minidl.data.related.neighbours import nearest, unit
 
 _SURE = 3.5  # standard deviations above chance
+_LARGE = 50  # files in a family
 _ANY_NAME = ("", "frame", "frames")
 
 
@@ -59,8 +61,12 @@ def find_clips(
     class_names: Sequence[str],
     thumbnails: Sequence[np.ndarray],
     copy_sets: np.ndarray,
+    scenes: np.ndarray,
 ) -> list[Clip]:
-    """The clips among these files. Images with one number in `copy_sets` count as one."""
+    """The clips among these files. Images with one number in `copy_sets` count as one.
+
+    Those with one number in `scenes` are linked by pairs that have much of their detail in common.
+    """
     looks = np.array([_look(thumbnail) for thumbnail in thumbnails])
     names = [original_name(path) for path in paths]
     classes = {name.casefold().removesuffix("s") for name in class_names}
@@ -73,14 +79,18 @@ def find_clips(
         for family, rows in _families(paths, names).items()
         if not is_common(family.prefix or Path(family.folder).name)
     }
-    confirmed = set(_close_knit(families, looks, labels, copy_sets))
+    # Photos from one website or camera are close-knit too, but as varied as the whole data.
+    usual = _spread(looks, np.arange(len(looks)))
+    confirmed = {
+        family
+        for family in _close_knit(families, looks, labels, copy_sets)
+        if len(families[family]) < _LARGE or _spread(looks, families[family]) < 0.8 * usual
+    }
     clips = [
         Clip("" if family.folder else family.prefix, rows)
         for family, rows in families.items()
-        if family in confirmed or names_a_video(family.prefix)
+        if family in confirmed or names_a_video(family.prefix) or _one_scene(rows, labels, scenes)
     ]
-    pairs = np.random.default_rng(0).integers(len(looks), size=(2, 4000))
-    usual = np.median(_distances(looks, *pairs))
     for prefix, rows in _sequences(paths, names):
         if (spanned := _spanned(looks[rows], labels[rows], copy_sets[rows])) is not None:
             # A name that fits any clip may hide several, one after another, with jumps between.
@@ -90,6 +100,13 @@ def find_clips(
             runs = [rows] if whole else np.split(rows, np.flatnonzero(jumps) + 1)
             clips += [Clip("", run.tolist()) for run in runs]
     return [clip for clip in clips if len(clip.rows) > 1]
+
+
+def _one_scene(rows: list[int], labels: np.ndarray, scenes: np.ndarray) -> bool:
+    """This finds the clip that is all of its class, and so has no others to stand out from."""
+    if len(rows) < 6 or len(set(labels[rows].tolist())) > 1:
+        return False
+    return max(Counter(scenes[rows].tolist()).values()) > 0.4 * len(rows)
 
 
 def _look(thumbnail: np.ndarray) -> np.ndarray:
@@ -113,6 +130,11 @@ def _look(thumbnail: np.ndarray) -> np.ndarray:
 
 def _distances(looks: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.linalg.norm(looks[first] - looks[second], axis=1)
+
+
+def _spread(looks: np.ndarray, rows: Sequence[int] | np.ndarray) -> float:
+    """The median distance between two of these images."""
+    return float(np.median(_distances(looks, *np.random.default_rng(0).choice(rows, (2, 2000)))))
 
 
 def _closest(looks: np.ndarray, labels: np.ndarray, copy_sets: np.ndarray) -> np.ndarray:
@@ -217,7 +239,5 @@ def _spanned(looks: np.ndarray, labels: np.ndarray, copy_sets: np.ndarray) -> np
     if not _Evidence.of(near[firsts].sum(), chances).convincing:
         return None
     starts, ends = np.sort([at[near], closest[near]], axis=0)
-    return (
-        np.cumsum(np.bincount(starts, minlength=count) - np.bincount(ends, minlength=count))[:-1]
-        > 0
-    )
+    opened = np.bincount(starts, minlength=count) - np.bincount(ends, minlength=count)
+    return np.cumsum(opened)[:-1] > 0

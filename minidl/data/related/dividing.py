@@ -204,7 +204,8 @@ def _deal_again(
         two_ways = {split: counts for split, counts in wanted.items() if split != "validation"}
         test = deal(labels, groups, two_ways, seed, settled) == "test"
         settled = {groups[row]: "test" for row in np.flatnonzero(test)}
-        wanted = wanted | {"test": Counter(labels[test].tolist()) | Counter(wanted["test"].keys())}
+        held: Counts = Counter(labels[test].tolist())
+        wanted = {**wanted, "test": held | Counter(wanted["test"].keys())}
     splits = deal(labels, groups, wanted, seed, settled)
     if settled and (lacking := unreached(labels, splits, wanted)):
         for row in np.flatnonzero(np.isin(labels, lacking)):

@@ -4,6 +4,8 @@ Keypoints say how to lay them. That is no proof, since a caption, a logo or a ba
 matching keypoints too. Only a copy also agrees nearly everywhere that the two overlap.
 """
 
+from typing import Literal
+
 import numpy as np
 
 from minidl.data.related.neighbours import unit
@@ -19,19 +21,22 @@ _PATCHES = 14  # that must agree
 _MIDDLE = 0.42  # the radius of a picture's middle, as a share of its side
 
 
-def same_picture(a: Sketch, b: Sketch, tolerance: float = 0.08) -> bool:
-    """Whether `b` is a copy of `a`, however turned, mirrored, cropped, brightened or compressed.
+def likeness(a: Sketch, b: Sketch, tolerance: float = 0.08) -> Literal["copy", "scene"] | None:
+    """The answer is "copy" if `b` is `a`, however turned, mirrored, cropped or compressed.
 
     `tolerance` is the share of the patches that may differ, as they do under an added caption.
+    It is "scene" if much agrees and much differs, as in two frames between which things have moved.
     """
     # Any two discs on white can be laid over each other, so plain pictures must match as they are.
     if _same_thumbnail(a.thumbnail, b.thumbnail):
-        return True
+        return "copy"
     if (pose := _pose(a, b)) is None:
-        return False
+        return None
     correlations = _patch_correlations(a.grey, b.grey, pose)
-    enough = (correlations > _AGREES).sum() >= max(_PATCHES, len(correlations) / 2)
-    return bool(enough and (correlations < _DIFFERS).mean() <= tolerance)
+    count, agree = len(correlations), (correlations > _AGREES).sum()
+    if agree >= max(_PATCHES, count / 2) and (correlations < _DIFFERS).mean() <= tolerance:
+        return "copy"
+    return "scene" if agree >= max(10, 0.4 * count) else None
 
 
 def _same_thumbnail(a: np.ndarray, b: np.ndarray) -> bool:

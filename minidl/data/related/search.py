@@ -16,12 +16,12 @@ import numpy as np
 
 from minidl.data.related.candidates import same_outline, sharing_keypoints, standing_out
 from minidl.data.related.clips import Clip, find_clips
-from minidl.data.related.matching import same_picture
+from minidl.data.related.matching import likeness
 from minidl.data.related.names import original_name
 from minidl.data.related.sketches import Sketch, one_opencv_thread, read_sketches
 
 _MOST_VARIANTS = 50  # that Roboflow makes of a photo; more share a name such as "image" by chance
-_ACROSS_CLASSES = 0.02  # the tolerance of `same_picture`: there, a small difference is the class
+_ACROSS_CLASSES = 0.02  # the tolerance of `likeness`: there, a small difference is the class
 
 
 class Link(NamedTuple):
@@ -77,7 +77,9 @@ def find_related(
     alike = [] if features is None else standing_out(features[distinct])
     pairs = dict.fromkeys([*sharing_keypoints(chosen), *same_outline(chosen), *alike])
     with one_opencv_thread():
-        copies = _proven(named, [distinct[list(p)].tolist() for p in pairs], sketches, labels)
+        copies, scenes = _proven(
+            named, [distinct[list(p)].tolist() for p in pairs], sketches, labels
+        )
     copy_sets = connected(len(paths), [link[:2] for link in copies])
     look_alikes = [
         Link(first, second, "look-alike")
@@ -92,6 +94,7 @@ def find_related(
         class_names,
         [sketch.thumbnail for sketch in sketches.values()],
         copy_sets[rows],
+        connected(len(paths), [*scenes, *(link[:2] for link in copies)])[rows],
     )
     clips = [Clip(name, rows[members].tolist()) for name, members in clips]
     return Related(digests, copies, clips + [Clip("", one) for one in crops], look_alikes)
@@ -99,20 +102,27 @@ def find_related(
 
 def _proven(
     known: list[Link], pairs: list[list[int]], sketches: dict[int, Sketch], labels: np.ndarray
-) -> list[Link]:
-    """Of the `known` links, and the `pairs` that prove to be copies, those that join two sets."""
+) -> tuple[list[Link], list[tuple[int, int]]]:
+    """Of the `known` links, and the `pairs` that prove to be copies, those that join two sets.
+
+    Also the pairs that only show one scene.
+    """
     from scipy.cluster.hierarchy import DisjointSet
 
     sets = DisjointSet(range(len(labels)))
     links = [link for link in known if sets.merge(link.first, link.second)]
+    scenes = []
 
     def compare(first: int, second: int) -> None:
+        if sets.connected(first, second):
+            return
         strict = () if labels[first] == labels[second] else (_ACROSS_CLASSES,)
-        if not sets.connected(first, second) and same_picture(
-            sketches[first], sketches[second], *strict
-        ):
+        found = likeness(sketches[first], sketches[second], *strict)
+        if found == "copy":
             sets.merge(first, second)
             links.append(Link(first, second, "near-duplicate"))
+        elif found == "scene":
+            scenes.append((first, second))
 
     for pair in pairs:
         compare(*pair)
@@ -128,7 +138,7 @@ def _proven(
         if count >= 2 and sets.subset_size(root) <= _MOST_VARIANTS:
             for other in sorted(sets.subset(root)):
                 compare(*sorted([row, other]))
-    return links
+    return links, scenes
 
 
 def _links(sets: Iterable[list[int]], kind: str) -> list[Link]:

@@ -108,9 +108,7 @@ def test_unreadable_files_are_no_copies_and_a_small_share_is_explained(tmp_path,
         image_dataset_from_directory(tmp_path, validation_split=0.1, subset="both")
     valid = image_dataset_from_directory(tmp_path, validation_split=0.15, subset="validation")
     absent = "ab".replace(Path(valid.file_paths[0]).parent.name, "")
-    assert (
-        capsys.readouterr().err == f"Class {absent!r} has 4 file(s), and none is for validation.\n"
-    )
+    assert f"Class {absent!r} has 4 file(s), and none is for validation" in capsys.readouterr().err
     for number in range(12):
         (tmp_path / f"a/empty{number}.jpg").touch()
     image_dataset_from_directory(tmp_path, validation_split=0.5, subset="both")

@@ -92,6 +92,18 @@ def test_ordinary_names_chain_nothing(tmp_path, name):
     assert search(tmp_path, clip_frames(8, 8), names).clips == []
 
 
+def test_a_class_that_is_one_scene_under_one_name_is_a_clip(tmp_path):
+    names = [f"kitchen_{number}" for number in range(20)]
+    found = search(tmp_path, list(on_one_backdrop()), names)
+    assert found.copies == [] and not found.sources.any()
+
+
+def test_a_large_and_varied_collection_is_no_clip(tmp_path):
+    images = clip_frames(12, 6)
+    names = [f"{'mine' if row < 6 else 'web'}/{row * 29 % 73}" for row in range(72)]
+    assert max(np.bincount(search(tmp_path, images, names).sources)) <= 6
+
+
 def leak(root, source_of, seed):
     """The share of validation whose source is in training too, and the largest group's size."""
     found = scan_folder(root)
