@@ -129,7 +129,7 @@ class Audit:
                 return []
             # Dividing the images as training would is what shows whether they can be divided.
             caveats = divide_images(self.related, folder.labels, folder.class_names).caveats
-            text = "Training will have to say beside its score: {} Add more, from other occasions."
+            text = "Add images from other times and places, or the score will carry this note: {}"
             return [Finding("sources", text.format(one)) for one in caveats["validation"]]
         if not (leaks := self.leaked(splits)).any():
             return []

@@ -42,8 +42,7 @@ class Division:
 
     def summary(self) -> str:
         """A sentence with the size of each split."""
-        sizes = [f"{len(self.rows(split))} {split}" for split in SPLITS]
-        sizes += [f"{len(self.rows(LEFT_OUT))} {LEFT_OUT}"] if LEFT_OUT in self.splits else []
+        sizes = [f"{len(rows)} {one}" for one in (*SPLITS, LEFT_OUT) if len(rows := self.rows(one))]
         return f"Split: {', '.join(sizes)}."
 
     def as_state(self) -> dict[str, Any]:
