@@ -88,8 +88,8 @@ class Extractor:
     def _keys(self, images: np.ndarray) -> list[bytes]:
         """For each image, a digest of all that its features depend on."""
         source = self.weights
-        if Path(source).is_file():
-            with Path(source).open("rb") as file:
+        if (path := Path(source).expanduser()).is_file():
+            with path.open("rb") as file:
                 source = hashlib.file_digest(file, "sha256").hexdigest()
         start = repr((_LAYOUT, self.backbone.name, source, self.side)).encode()
         return [hashlib.sha256(start + image.tobytes()).digest() for image in images]

@@ -45,6 +45,8 @@ def task_of(audit: Audit, division: Division, settings: Settings) -> Task:
     folder, train, validation = audit.folder, division.rows("train"), division.rows("validation")
     # Few images get more folds, so that each head is nearly as good as the final one.
     folds = division.folds(audit, train, 10 if len(train) < 300 else 5, settings.seed)
+    if len(set(folds)) < 2:  # one group trains, so a validation split gives the score
+        folds = np.arange(len(train)) % 5
     scored = validation if len(validation) else train
     return Task(
         folder.labels, folder.class_names, train, scored, division.groups, settings.seed, folds

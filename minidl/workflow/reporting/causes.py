@@ -70,7 +70,7 @@ class Errors:
     settings: Settings
     scores: dict[str, Evaluation]  # of the "model" and its baselines, "majority" and "prototype"
     training_accuracy: float | None  # in the last epoch, if there were epochs
-    doubted: np.ndarray  # whether each validation image's label is in doubt
+    doubted: np.ndarray  # whether each validation image's label is firmly contradicted
     measures: Measures  # of the validation images
     training_sizes: np.ndarray  # the training images of each class
     sharper_side: int | None  # a larger input that the photos have the pixels for

@@ -6,6 +6,8 @@ import numpy as np
 
 # A label is in doubt if another class is at least this many times as probable.
 _ODDS = 3
+# Honest mistakes often reach those odds too. They seldom reach these, which blame the label.
+_FIRM_ODDS = 15
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,17 @@ class Doubts:
 
     rows: np.ndarray
     probabilities: np.ndarray
-    doubted: np.ndarray
+    odds: np.ndarray  # against each label
     listed: int
+
+    @property
+    def doubted(self) -> np.ndarray:
+        return self.odds >= _ODDS
+
+    @property
+    def blamed(self) -> np.ndarray:
+        """The rows whose labels are a likelier cause of the error than the model is."""
+        return self.rows[self.odds >= _FIRM_ODDS]
 
 
 def rank_doubts(
@@ -38,5 +49,5 @@ def rank_doubts(
     leads = np.zeros(len(rows), bool)
     leads[np.unique(groups[rows[order]], return_index=True)[1]] = True
     order = np.concatenate([order[leads], order[~leads]])
-    doubted = odds[order] >= _ODDS
-    return Doubts(rows[order], probabilities[order], doubted, int(doubted[: leads.sum()].sum()))
+    listed = int((odds[order[: leads.sum()]] >= _ODDS).sum())
+    return Doubts(rows[order], probabilities[order], odds[order], listed)

@@ -27,7 +27,7 @@ def gather_evidence(
         settings,
         scores,
         training_accuracy=history["accuracy"][state["kept"] - 1] if history else None,
-        doubted=np.isin(task.validation, doubts.rows[doubts.doubted]),
+        doubted=np.isin(task.validation, doubts.blamed),
         measures={key: values[task.validation] for key, values in audit.measures.items()},
         training_sizes=np.bincount(task.labels[task.train]),
         sharper_side=_SHARPEST if settings.model == "features" and has_detail else None,

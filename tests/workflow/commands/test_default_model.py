@@ -219,3 +219,24 @@ def test_an_export_gives_the_probabilities_and_then_the_familiarity(minidl, home
     described = json.loads((tmp_path / f"{name}.json").read_bytes())
     assert described["outputs"] == ["probabilities", "familiarity"]
     assert described["class_names"] == ["=disc", "plain é"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["three a class", "one a class", "one clip", "many classes"])
+def test_little_or_odd_data_still_makes_a_run(minidl, tmp_path, kind):
+    data = tmp_path / "data"
+    if kind == "many classes":
+        for number in range(32):
+            write_classes(data, {f"class {number}": 3}, seed=number, side=32)
+    elif kind == "three a class":
+        classes(data, 3)
+    else:
+        classes(data / "train", 1 if kind == "one a class" else 4)
+        classes(data / "val", 2, seed=1)
+    for number, path in enumerate(sorted(data.glob("train/*/*")) if kind == "one clip" else ()):
+        path.rename(path.with_name(f"frame_jpg.rf.{'a' * 32}_{number}.png"))
+    metrics = minidl("train", data, "--size", 42, "--json").json
+    answers = list(workflow.predict(metrics["run"], next(data.rglob("*.png"))))
+    assert sum(answers[0]["probabilities"].values()) == pytest.approx(1, abs=1e-4)
+    page = RunFolder(metrics["run"]).report.read_text(encoding="utf-8")
+    assert ("The commonest mistakes" in page) == (kind == "many classes")

@@ -157,6 +157,8 @@ def test_nothing_is_overwritten_unasked(minidl, photos, run, tmp_path):
         (["--epochs", "-1"], "got -1"),
         (["--seed", "-1"], "got -1"),
         (["--size", "100000"], "got 100000"),
+        (["--learning-rate", "0"], "got 0.0"),
+        (["--model", "features", "--epochs", "3"], "takes no --epochs"),
         (["--pixels-only"], "--model cnn"),
         (["--resume", "--overwrite"], "not both"),
     ],
@@ -165,6 +167,17 @@ def test_bad_options_are_refused_before_any_work(minidl, tmp_path, words, expect
     (tmp_path / "file").touch()
     (tmp_path / "data").mkdir()
     assert minidl("train", "data", *words).refuses(expected)
+
+
+def test_augmentation_and_the_learning_rate_are_followed_and_recorded(minidl, photos):
+    cnn = ("--model", "cnn", "--size", 8, "--epochs", 1, "--pixels-only", "--json")
+    runs = [
+        minidl("train", photos, *cnn, *words).json
+        for words in ([], ["--augment=none"], ["--augment=strong"], ["--learning-rate=0.02"])
+    ]
+    assert len({run["history"]["loss"][0] for run in runs}) == 4
+    assert runs[3]["learning_rate"] == 0.02
+    assert "--learning-rate=0.02" in RunFolder(runs[3]["run"]).finished()["command"]
 
 
 def test_a_photo_is_upright_in_prediction_as_in_training(finished, photos, tmp_path):

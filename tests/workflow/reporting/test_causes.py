@@ -71,5 +71,5 @@ def test_doubts_list_one_image_of_each_group_first():
     probabilities[5] = 1, 0  # the only group of its class, so nothing could have answered it
     doubts = rank_doubts(np.arange(6), probabilities, labels, groups)
     assert doubts.rows.tolist() == [1, 3, 4, 0, 5, 2]
-    assert doubts.listed == 2
+    assert (doubts.listed, doubts.blamed.tolist()) == (2, [1, 2])
     assert doubts.doubted.tolist() == [True, True, False, False, False, True]
