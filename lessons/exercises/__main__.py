@@ -1,4 +1,4 @@
-"""Write each backward pass yourself, and have it checked."""
+"""Build a framework of your own, and have each piece checked."""
 
 import argparse
 import json
@@ -7,9 +7,11 @@ from pathlib import Path
 from time import sleep
 
 from lessons.exercises import telling
-from lessons.exercises.exercise import Exercise, catalog, find, write_stubs
-from lessons.exercises.grading import Result, grade, grade_all
-from minidl.support.terminal import say, shell_words
+from lessons.exercises.exercise import Exercise, catalog, find, started_in, write_stubs
+from lessons.exercises.gradebook import write_gradebook
+from lessons.exercises.grading import SECONDS, SECONDS_TO_TRAIN, Result, grade_all
+from lessons.exercises.grading import grade as grade_file
+from minidl.support.terminal import note, say, shell_words
 from minidl.workflow.commands.exits import clear_errors
 
 PROGRAM = "python -m lessons.exercises"
@@ -27,8 +29,8 @@ def start(exercises: list[Exercise], options: Options) -> int:
 
 def check(exercises: list[Exercise], options: Options) -> int:
     """check one exercise, or all; the exit status is 0 if they pass"""
-    _require_files(exercises, options.folder)
-    chosen = [find(exercises, options.name)] if options.name else exercises
+    started = _started(exercises, options)
+    chosen = [find(exercises, options.name)] if options.name else started
     results = grade_all(chosen, options.folder, options.timeout)
     unsolved = [pair for pair in zip(chosen, results, strict=True) if pair[1].status != "passed"]
     passed = len(results) - len(unsolved)
@@ -38,8 +40,9 @@ def check(exercises: list[Exercise], options: Options) -> int:
     elif options.name:
         _show(chosen[0], results[0], options)
     else:
-        for result in results:
-            say(f"{result.status:<8} {result.file}")
+        for exercise, result in zip(chosen, results, strict=True):
+            chapter = f"chapter {exercise.chapter}" if exercise.chapter else ""
+            say(f"{result.status:<8} {result.file:<32} {chapter}".rstrip())
         say(f"\n{passed} of {len(results)} pass.")
         if unsolved:
             _show(*unsolved[0], options)
@@ -48,7 +51,7 @@ def check(exercises: list[Exercise], options: Options) -> int:
 
 def watch(exercises: list[Exercise], options: Options) -> int:
     """check each file as you save it, and move on when it passes"""
-    _require_files(exercises, options.folder)
+    exercises = _started(exercises, options)
     seen = _save_times(exercises, options.folder)
     results = dict(
         zip(exercises, grade_all(exercises, options.folder, options.timeout), strict=True)
@@ -57,7 +60,7 @@ def watch(exercises: list[Exercise], options: Options) -> int:
     while unsolved := [one for one in exercises if results[one].status != "passed"]:
         if current is None or results[current].status == "passed":
             current = unsolved[0]
-            results[current] = grade(current, options.folder, options.timeout)
+            results[current] = grade_file(current, options.folder, options.timeout)
             _show(current, results[current], options)
             if results[current].status == "passed":  # it was waiting on another exercise
                 continue
@@ -66,7 +69,7 @@ def watch(exercises: list[Exercise], options: Options) -> int:
         while (now := _save_times(exercises, options.folder)) == seen:
             sleep(0.2)
         for current in [one for one in exercises if now[one] != seen[one]]:
-            results[current] = grade(current, options.folder, options.timeout)
+            results[current] = grade_file(current, options.folder, options.timeout)
             _show(current, results[current], options)
         seen = now
     say(f"\nAll {len(exercises)} pass.")
@@ -91,12 +94,19 @@ def solution(exercises: list[Exercise], options: Options) -> int:
     return 0
 
 
+def grade(exercises: list[Exercise], options: Options) -> int:
+    """grade a folder of submissions, one folder for each student, into a CSV file"""
+    chosen = list(dict.fromkeys(find(exercises, name) for name in options.only))
+    count = write_gradebook(exercises, chosen, options.folder, options.out, options.timeout)
+    say(f"Wrote {options.out}, with a row for each of {count} submissions.")
+    return 0
+
+
 def _named_or_next(exercises: list[Exercise], options: Options) -> Exercise | None:
     if options.name:
         return find(exercises, options.name)
-    _require_files(exercises, options.folder)
-    for exercise in exercises:
-        if grade(exercise, options.folder, options.timeout).status != "passed":
+    for exercise in _started(exercises, options):
+        if grade_file(exercise, options.folder, options.timeout).status != "passed":
             return exercise
     say("Every exercise passes. Name the one that you mean.")
     return None
@@ -107,12 +117,19 @@ def _show(exercise: Exercise, result: Result, options: Options) -> None:
     telling.result(exercise, result, _command(options, "hint", exercise.name))
 
 
-def _require_files(exercises: list[Exercise], folder: Path) -> None:
+def _started(exercises: list[Exercise], options: Options) -> list[Exercise]:
+    """The exercises that the folder was started with."""
+    folder = options.folder
     if not any((folder / one.path.name).exists() for one in exercises):
         raise ValueError(
             f"There are no exercise files in {folder.resolve()}. Go to your folder or name it with "
             f"--folder. To make one: {PROGRAM} start my-exercises"
         )
+    started = started_in([folder], exercises)
+    if (new := len(exercises) - len(started)) and not getattr(options, "json", False):
+        command = _command(options, "start", str(folder))
+        note(f"There are {new} newer exercises. This adds them, and keeps your work: {command}")
+    return started
 
 
 def _save_times(exercises: list[Exercise], folder: Path) -> dict[Exercise, int | None]:
@@ -138,7 +155,7 @@ def _command(options: Options, *words: str) -> str:
 def parse(arguments: list[str] | None) -> Options:
     parser = argparse.ArgumentParser(PROGRAM, description=__doc__)
     commands = parser.add_subparsers(title="commands")
-    for run in (start, check, hint, watch, solution):
+    for run in (start, check, hint, watch, solution, grade):
         command = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         command.set_defaults(run=run)
         add = command.add_argument
@@ -146,8 +163,14 @@ def parse(arguments: list[str] | None) -> Options:
         if run is start:
             add("folder", type=Path, metavar="DIR", help="such as my-exercises")
             continue
+        limits = f"for a file (default: {SECONDS}, or {SECONDS_TO_TRAIN} if it trains a network)"
+        add("--timeout", type=float, metavar="SECONDS", help=limits)
+        if run is grade:
+            add("folder", type=Path, metavar="DIR", help="holds a folder for each student")
+            add("--out", type=Path, default="grades.csv", help="(default: grades.csv)")
+            add("--only", nargs="+", default=[], metavar="NAME", help="the exercises that were set")
+            continue
         add("--folder", type=Path, default=".", metavar="DIR", help="your files (default: here)")
-        add("--timeout", type=float, default=30, metavar="SECONDS", help="for a file (default: 30)")
         if run is not watch:
             add("name", nargs="?", metavar="NAME", help="such as dense, 3 or ex03_dense.py")
         if run is check:
@@ -158,7 +181,7 @@ def parse(arguments: list[str] | None) -> Options:
     if "run" not in options:
         parser.print_help()
         parser.exit(message=f"\nTo begin: {PROGRAM} start my-exercises\n")
-    if not 0 < getattr(options, "timeout", 1) <= 86400:
+    if getattr(options, "timeout", None) is not None and not 0 < options.timeout <= 86400:
         parser.error(f"--timeout must be above 0 seconds and at most a day, not {options.timeout}")
     return options
 

@@ -148,4 +148,3 @@ def expect_accuracy(model: Layer, x: np.ndarray, labels: np.ndarray, least: floa
     score = np.mean(model.forward(x, False)[0].argmax(axis=1) == labels)
     advice = "Do the exercises that this one imports all pass?"
     expect(score >= least, f"It reaches {score:.0%}, short of {least:.0%}. {advice}")
-    print(f"Your framework gets {score:.1%} of {len(x)} unseen images right.")

@@ -17,3 +17,6 @@ CHAPTERS = {
 CHAPTER_OF = {name: chapter for chapter, names in CHAPTERS.items() for name in names}
 
 FIRST_EDITION = 18  # a folder that minidl 0.1.0 started holds the exercises up to this number
+
+# These train a network, so they are given more time.
+TRAINING = {name for name in CHAPTER_OF if "milestone" in name} | {"ball_cnn", "same_answers"}

@@ -6,14 +6,17 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from lessons.exercises.course import TRAINING
 from lessons.exercises.exercise import Exercise
 from minidl.support.cores import cores
 
-TIMEOUT = 60  # seconds for one file
+SECONDS, SECONDS_TO_TRAIN = 30, 180  # the time that a file is given
+IN_WORKER = "MINIDL_CHECKING_EXERCISE"
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,19 @@ class Result:
         """`check` has printed it, so a notebook need not show it again."""
 
 
-def grade(exercise: Exercise, folder: Path, timeout: float) -> Result:
+def grade(exercise: Exercise, folder: Path, timeout: float | None) -> Result:
     """Run the exercise's check on the student's file."""
     file, names = folder.resolve() / exercise.path.name, (exercise.name, exercise.path.name)
-    if not file.is_file():
+    if IN_WORKER in os.environ:  # or each check would start another, without end
+        raise ValueError("An exercise's file must not check itself. Take that line out.")
+    timeout = timeout or (SECONDS_TO_TRAIN if exercise.name in TRAINING else SECONDS)
+    if not os.path.isfile(file):  # noqa: PTH113 - unlike Path's, this never raises
         return Result(*names, "missing", "The file is not there. `start` adds it.")
     # The worker starts in a scratch folder, and must still find this copy of the package.
     paths = [str(Path(__file__).parents[2]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    # Workers run side by side, so each gets one thread, and Keras must not claim a graphics card.
+    environment |= {IN_WORKER: "1", "OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "-1"}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         answer, log = Path(scratch, "answer.json"), Path(scratch, "log")
         worker = [sys.executable, "-m", "lessons.exercises.worker"]
@@ -53,22 +61,23 @@ def grade(exercise: Exercise, folder: Path, timeout: float) -> Result:
                     stdout=subprocess.DEVNULL,
                     stderr=errors,
                     cwd=scratch,
-                    env=environment | {"OPENBLAS_NUM_THREADS": "1"},  # workers run side by side
+                    env=environment,
                     timeout=timeout,
                 ).returncode
         except subprocess.TimeoutExpired:
             advice = "Is there a loop that never ends? If it is only slow, raise --timeout."
             return Result(*names, "timeout", f"Stopped after {timeout:g} seconds. {advice}")
-        if not answer.is_file():
-            said = log.read_bytes()[-1000:].decode(errors="replace").strip()
+        try:
+            found = json.loads(answer.read_bytes())
+        except (OSError, ValueError):
+            said = _end_of(log)
             return Result(*names, "error", f"Python ended early, with code {code}. {said}".strip())
-        found = json.loads(answer.read_bytes())
     if found["status"] == "failed" and exercise.is_untouched(folder):  # a bug yet to be found
         found["status"] = "todo"
     return Result(*names, **found)
 
 
-def grade_all(exercises: list[Exercise], folder: Path, timeout: float) -> list[Result]:
+def grade_all(exercises: list[Exercise], folder: Path, timeout: float | None) -> list[Result]:
     """Grade on all cores. Of the files that have not been edited, only the first is run."""
     waiting = [one for one in exercises if one.is_untouched(folder)][1:]
 
@@ -79,3 +88,11 @@ def grade_all(exercises: list[Exercise], folder: Path, timeout: float) -> list[R
 
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(result, exercises))
+
+
+def _end_of(log: Path) -> str:
+    """The last words of a process, unless it deleted them."""
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(max(log.stat().st_size - 1000, 0))
+        return file.read().decode(errors="replace").strip()
+    return ""

@@ -2,12 +2,12 @@
 
 import inspect
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from lessons.exercises import telling
 from lessons.exercises.exercise import Exercise, catalog, find, write_stubs
-from lessons.exercises.grading import TIMEOUT, Result, grade
+from lessons.exercises.grading import Result, grade
+from minidl.layer import Layer
 from minidl.support.files import PathLike
 from minidl.support.terminal import say
 
@@ -33,20 +33,21 @@ def check(
     name: str | int,
     *answers: Any,
     folder: PathLike = ".",
-    timeout: float = TIMEOUT,
+    timeout: float | None = None,
     extra: PathLike | None = None,
 ) -> Result:
     """Check one exercise and print how it went. The result is true if it passed.
 
     With `answers`, which are classes or functions, those are checked, here and now. Without any,
-    the exercise's file in `folder` is checked, in a process that is stopped after `timeout`.
+    the exercise's file in `folder` is checked, in a process that is stopped after `timeout`
+    seconds.
     """
     exercise = find(_catalog(extra), str(name))
     if answers:
         from lessons.exercises.worker import judged  # it is also run as a program
 
-        student = _as_module(exercise, answers, inspect.stack(0)[1].frame.f_globals)
-        found = judged(exercise.path, lambda: student, Path(folder).resolve())
+        cells = inspect.stack(0)[1].frame.f_globals
+        found = judged(exercise, cells, _by_name(exercise, answers, cells), Path(folder).resolve())
         result = Result(exercise.name, exercise.name, **found)
     else:
         result = grade(exercise, Path(folder), timeout)
@@ -58,20 +59,18 @@ def _catalog(extra: PathLike | None) -> list[Exercise]:
     return catalog(None if extra is None else Path(extra))
 
 
-def _as_module(exercise: Exercise, answers: tuple[Any, ...], cells: dict[str, Any]) -> ModuleType:
-    """The notebook's names, as if they were the student's file, with `answers` among them."""
+def _by_name(exercise: Exercise, answers: tuple[Any, ...], cells: dict[str, Any]) -> dict[str, Any]:
+    """`answers`, under the names that the check knows. It takes any others from the `cells`."""
     wanted = exercise.answers()
     for one in answers:
-        if not (callable(one) and hasattr(one, "__name__")):
+        if isinstance(one, Layer) or not callable(one):
             raise TypeError(
                 f"Give the class or function itself, as in check({exercise.name!r}, "
                 f"{', '.join(wanted)}), or name your folder with folder=. Got {one!r:.80}."
             )
-    given = {one.__name__: one for one in answers}
+    given = {getattr(one, "__name__", ""): one for one in answers}
     if len(wanted) == len(answers) == 1:  # there is no doubt which is meant, whatever its name
         given = {wanted[0]: answers[0]}
     if missing := [name for name in wanted if name not in cells | given]:
         raise TypeError(f"The exercise {exercise.name} also needs your {' and '.join(missing)}.")
-    student = ModuleType("cells")
-    vars(student).update(cells | given)
-    return student
+    return given

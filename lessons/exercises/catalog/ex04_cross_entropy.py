@@ -1,12 +1,17 @@
 """Softmax and cross-entropy: where the backward pass starts.
 
-`logits` is (batch, classes), and `labels` is (batch,), each a class number.
+`logits` holds a score for each sample and class, and `labels` the number of each sample's true
+class. For a batch of 5 samples and 3 classes, they are (5, 3) and (5,).
 
     p = softmax(logits)                     each row is positive and adds up to 1
     loss = mean over n of -log p[n, labels[n]]
 
-Write the gradient of that one number by `logits`. Taken together, softmax and the logarithm have
-a far simpler derivative than either has alone. `dloss` is a single number, 1 in training.
+The function returns two things: the loss, and a function `backward`, which you write. That returns
+the gradient: for each logit, how fast the loss rises as the logit rises. So it has the shape of
+`logits`. `backward` is defined inside cross_entropy, so it can use log_p and one_hot.
+
+Taken together, softmax and the logarithm have a far simpler derivative than either has alone.
+Multiply it by `dloss`, a single number that says how much this loss counts. In training it is 1.
 """
 
 from collections.abc import Callable

@@ -43,6 +43,8 @@ HINTS = [
     "Addition hands dy to both paths. x was used by both, so add up what they give back.",
 ]
 
+MAY_USE = ["minidl.layers", "minidl.training"]  # for the branch
+
 
 def check(student: Student) -> None:
     expect_layer(student.Residual(block(3).branch), block(3), noise(5, 3))

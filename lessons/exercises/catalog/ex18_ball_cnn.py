@@ -58,6 +58,8 @@ HINTS = [
     "It needs exercises 1, 2, 3, 10, 11 and 12. Check that those pass.",
 ]
 
+MAY_USE = ["minidl.layers", "minidl.training"]  # the check itself refuses borrowed layers
+
 
 def check(student: Student) -> None:
     def kinds(model: Sequential) -> str:
@@ -68,7 +70,10 @@ def check(student: Student) -> None:
     count = theirs.count_params()
     expect(count == wanted.count_params(), f"It has {count:,} parameters, not 171,169.")
     for part in [*theirs.layers, theirs.optimizer]:
-        borrowed = type(part).__module__.startswith(("minidl.", "lessons."))
+        homes = [kind.__module__ for kind in type(part).__mro__]
+        borrowed = type(part).__module__.startswith("minidl.") or any(
+            home.startswith(("minidl.layers.", "lessons.exercises.")) for home in homes
+        )
         allowed = isinstance(part, layers.Rescaling | layers.Flatten)
         expect(allowed or not borrowed, f"{type(part).__name__} is the library's. Use your own.")
     accuracy = train(student.build_model(24), epochs=8, verbose=0)

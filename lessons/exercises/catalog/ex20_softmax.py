@@ -57,7 +57,7 @@ def check(student: Student) -> None:
     row = np.array([[0.0, 1.0, 2.0]])
     given = row.copy()
     p = student.softmax(given)
-    WRONG_AXIS.report_if(same(p, np.ones((1, 3))))
+    WRONG_AXIS.report_if(same(p, np.ones((1, 3))) or same(p, np.ones((1, 3)) / 3))
     expect_close("softmax([[0, 1, 2]])", p, softmax(row))
     expect(same(given, row), "It changed `logits`. Write `a = a - b` rather than `a -= b`.")
     with WRONG_AXIS.explains_failure():

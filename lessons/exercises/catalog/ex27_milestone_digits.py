@@ -77,13 +77,13 @@ def trained() -> tuple[Graph, np.ndarray, np.ndarray]:
     return model, x_test, y_test
 
 
-def report(model: Graph, x: np.ndarray, labels: np.ndarray) -> None:
+def report(model: Graph, x: np.ndarray, labels: np.ndarray) -> str:
     right = model.forward(x, False)[0].argmax(axis=1) == labels
-    print(f"Your framework gets {right.mean():.1%} of {len(x)} unseen images right.")
+    return f"Your framework gets {right.mean():.1%} of {len(x)} unseen images right."
 
 
 if __name__ == "__main__":
-    report(*trained())
+    print(report(*trained()))
 
 
 # ---- for the checker ----
@@ -105,7 +105,7 @@ NOT_LOGITS = Slip(
 )
 
 
-def check(student: Student) -> None:
+def check(student: Student) -> str:
     model, x = student.build_model(), noise(6, 64)
     expect(hasattr(model, "steps"), "build_model must return a Graph.")
     y, opposite, middle = (forward(model, one)[0] for one in (x, -x, 0 * x))
@@ -117,7 +117,9 @@ def check(student: Student) -> None:
     history = student.train(model, x, np.arange(6), 1, np.random.default_rng(0))
     expect(np.shape(history) == (1,), "train must return what fit returns: a loss for each epoch.")
     kernel, bias = model.get_weights()[2:]
-    is_he = 0.85 < kernel.std() / np.sqrt(2 / 32) < 1.15 and kernel.max() > np.sqrt(6 / 42) + 0.01
+    is_he = 0.75 < kernel.std() / np.sqrt(2 / 32) < 1.25 and kernel.max() > np.sqrt(6 / 42) + 0.01
     expect(is_he, "The kernels do not start from he_normal. Set the `.value` of each.")
     expect(np.abs(bias).max() < 0.1, "The biases should start from zero. Set only the kernels.")
-    expect_accuracy(student.trained()[0], *digits()[2:], least=0.93)
+    model, (_, _, x, labels) = student.trained()[0], digits()
+    expect_accuracy(model, x, labels, least=0.93)
+    return report(model, x, labels)

@@ -79,7 +79,7 @@ def trained() -> tuple[Graph, np.ndarray, np.ndarray]:
 
 
 if __name__ == "__main__":
-    report(*trained())
+    print(report(*trained()))
 
 
 # ---- for the checker ----
@@ -98,7 +98,7 @@ GEOMETRY = Slip(
 )
 
 
-def check(student: Student) -> None:
+def check(student: Student) -> str:
     images, labels = ball_crops((0, 0, 80), size=32).arrays("test")
     x = student.prepare(images.copy())
     UNSCALED.report_if(same(x, images))
@@ -109,4 +109,6 @@ def check(student: Student) -> None:
     windows = [(one.stride, one.padding) for one in model.layers if hasattr(one, "stride")]
     GEOMETRY.report_if(len(windows) == 3 and windows != [(2, 1), (1, 1), (1, 1)])
     expect_network(model, build_model(), noise(2, 32, 32, 3), "Is each ReLU in its place?")
-    expect_accuracy(student.trained()[0], x, labels, least=0.85)
+    model = student.trained()[0]
+    expect_accuracy(model, x, labels, least=0.85)
+    return report(model, x, labels)

@@ -100,7 +100,7 @@ def trained() -> tuple[Graph, np.ndarray, np.ndarray]:
 
 
 if __name__ == "__main__":
-    report(*trained())
+    print(report(*trained()))
 
 
 # ---- for the checker ----
@@ -124,7 +124,7 @@ RESIDUAL_PATH = Slip(
 )
 
 
-def check(student: Student) -> None:
+def check(student: Student) -> str:
     for x in (noise(2, 5, 3), noise(3, 4, 2)):
         expect_layer(student.MeanOfTokens(), MeanOfTokens(), x)
     model = student.build_model()
@@ -136,5 +136,6 @@ def check(student: Student) -> None:
     RESIDUAL_PATH.report_if(any(normed & set(step.inputs) for kind, step in kinds if kind == "Add"))
     advice = "Compare the order of your steps, and the inputs of each, with the list."
     expect_network(model, build_model(), noise(2, 4, 20), advice)
-    _, _, x, labels = digits()
-    expect_accuracy(student.trained()[0], as_tokens(x), labels, least=0.88)
+    model, (_, _, x, labels) = student.trained()[0], digits()
+    expect_accuracy(model, as_tokens(x), labels, least=0.88)
+    return report(model, as_tokens(x), labels)

@@ -83,6 +83,11 @@ TRAINERS = [trained_digits, trained_ball_cnn, trained_transformer]
 
 # ---- for the checker ----
 
+from importlib import import_module  # noqa: E402
+from importlib.util import find_spec  # noqa: E402
+
+import minidl  # noqa: E402
+
 HINTS = [
     "Keep one name for the value so far: h = layers.ZeroPadding2D(1)(x), then "
     "h = layers.Conv2D(...)(h), and so on. End with library.Model(x, h).",
@@ -106,50 +111,51 @@ NOT_LOGITS = Slip(
 
 def compare(student: Student, name: str, model: Any, x: np.ndarray, twin: Any) -> float:
     """The largest difference between the logits of the student's model and of its twin."""
-    import minidl
-
     ours, theirs = ([one.size for one in m.get_weights()] for m in (model, twin))
     expect(ours == theirs, f"The weights of {name} have the sizes {theirs}.\nYours have {ours}.")
-    for layer in twin.layers:
-        strided = type(layer).__name__ == "Conv2D" and tuple(layer.strides) == (2, 2)
-        SAME_PADDING.report_if(strided and layer.padding == "same")
     student.copy_weights(model.get_weights(), twin)
     pairs = zip(model.get_weights(), twin.get_weights(), strict=True)
     copied = all(same(mine.ravel(), theirs.ravel()) for mine, theirs in pairs)
     expect(copied, f"After copy_weights, {name} does not hold your weights. Call set_weights.")
     if isinstance(twin, minidl.Model):
         twin.engine = "numpy"  # one batch is not worth compiling kernels for
-    wanted, got = model.forward(x, False)[0], twin.predict_on_batch(x)
-    NOT_LOGITS.report_if(got.min() >= 0 > wanted.min() and got.max() <= 1)
-    gap = np.abs(got - wanted).max()
+    gap = np.abs(twin.predict_on_batch(x) - model.forward(x, False)[0]).max()
     advice = "Compare its activations and its wiring with the milestone's."
     expect(gap < 1e-3, f"The logits of {name} differ from yours by up to {gap:.2g}. {advice}")
     return gap
 
 
-def check(student: Student) -> None:
-    from importlib import import_module
-    from importlib.util import find_spec
+def look_over(twin: Any) -> None:
+    """Find what can be found before any training."""
+    expect(isinstance(twin, minidl.Model), "A twin must be returned as library.Model(x, output).")
+    for layer in twin.layers:
+        strided = isinstance(layer, minidl.layers.Conv2D) and tuple(layer.strides) == (2, 2)
+        SAME_PADDING.report_if(strided and layer.padding == "same")
+    last = twin.layers[-1]
+    squashed = last.get_config().get("activation") in ("softmax", "sigmoid")
+    NOT_LOGITS.report_if(squashed or isinstance(last, minidl.layers.Softmax))
 
-    import minidl
 
+def check(student: Student) -> str:
     twins = [student.digits_twin, student.ball_cnn_twin, student.transformer_twin]
-    for build in twins:  # before the training, so that an unwritten twin is reported at once
-        expect(isinstance(build(minidl), minidl.Model), f"{build.__name__} must return a Model.")
+    for build in twins:
+        look_over(build(minidl))
+    student.copy_weights(digits_twin(minidl).get_weights(), digits_twin(minidl))  # is it written?
     names = ["digits", "ball CNN", "transformer"]
     networks = [(name, *run()[:2]) for name, run in zip(names, student.TRAINERS, strict=True)]
-    has_keras = find_spec("keras") and find_spec("tensorflow")
+    has_keras, lines = find_spec("keras") and find_spec("tensorflow"), []
     for title in ["minidl", "Keras"] if has_keras else ["minidl"]:
         library = import_module(title.lower())
         for (name, model, x), build in zip(networks, twins, strict=True):
             twin = build(library)
             expect(isinstance(twin, library.Model), f"Build the {name} twin from `library` alone.")
             gap = compare(student, f"the {name} twin in {title}", model, x, twin)
-            print(
-                f"{title}, {name}: on {len(x)} images, no logit is more than {gap:.0e} from yours."
+            lines.append(
+                f"{title}, {name}: on {len(x)} images, logits differ by {gap:.7f} at most."
             )
     if has_keras:
-        print("Your framework, minidl and Keras agree.")
-    else:
-        print("Your framework and minidl agree. Keras was skipped, because it is not installed.")
-        print('To add it, run this in the folder of minidl: pip install ".[keras]"')
+        return "\n".join(["Your framework, minidl and Keras agree.", *lines])
+    skipped = "Keras is not installed, so it was skipped. To add it, run this in minidl's clone:"
+    return "\n".join(
+        ["Your framework and minidl agree.", *lines, skipped, 'pip install ".[keras]"']
+    )

@@ -14,22 +14,6 @@ from lessons.exercises.grading import grade
 RELU, SIGMOID = (find(catalog(), name) for name in ("relu", "sigmoid"))
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder that holds a fresh start in `my work`."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(*arguments):
-        try:
-            code = commands.main(list(arguments))
-        except SystemExit as stop:
-            code = stop.code
-        return code, "".join(capsys.readouterr())
-
-    command("start", "my work")
-    return command
-
-
 def write(exercise, text):
     Path("my work", exercise.path.name).write_text(text, encoding="utf-8")
 
@@ -113,16 +97,17 @@ def test_watch_checks_each_save_and_moves_on(run, monkeypatch):
     assert said.endswith("All 2 pass.\n")
 
 
-def test_a_teacher_adds_an_exercise_by_adding_the_file_in_the_docs(run):
+@pytest.mark.parametrize("number", ["99", "19"])  # 19 was free in 0.1.0, and its docs took it
+def test_a_teacher_adds_an_exercise_by_adding_the_file_in_the_docs(run, number):
     page = (Path(__file__).parents[3] / "docs" / "exercises.md").read_text(encoding="utf-8")
     Path("extra").mkdir()
-    Path("extra", "ex99_softplus.py").write_text(
-        re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], encoding="utf-8"
+    Path("extra", f"ex{number}_softplus.py").write_text(
+        re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], encoding="utf-8"
     )
     run("start", "my work", "--extra", "extra")
     check = ("check", "softplus", "--folder", "my work", "--extra", "extra")
     assert "[todo]" in run(*check)[1]
-    write(catalog(Path("extra"))[-1], run("solution", "99", "--extra", "extra")[1])
+    write(catalog(Path("extra"))[-1], run("solution", number, "--extra", "extra")[1])
     assert run(*check)[0] == 0
 
 

@@ -1,33 +1,23 @@
 """Every stub fails, every solution passes, and wrong answers are told why."""
 
-import sys
+import re
+from pathlib import Path
 
 import pytest
 
 from lessons.exercises import worker
+from lessons.exercises.course import CHAPTER_OF, TRAINING
 from lessons.exercises.exercise import catalog, find
 
 EXERCISES = catalog()
 
 
-@pytest.fixture
-def judge(tmp_path, monkeypatch):
-    """Checks `text` as an answer to an exercise, in this process, beside the other solutions."""
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-    def verdict(exercise, text):
-        for one in EXERCISES:
-            source = text if one == exercise else one.solution()
-            (tmp_path / one.path.name).write_text(source, encoding="utf-8")
-        return worker.verdict(exercise.path, tmp_path / exercise.path.name)
-
-    yield verdict
-    for one in EXERCISES:
-        sys.modules.pop(one.path.stem, None)
+def marked(exercise):
+    marks = [pytest.mark.slow] * (exercise.name in TRAINING - {"milestone_digits"})
+    return pytest.param(exercise, id=exercise.name, marks=marks)
 
 
-@pytest.mark.parametrize("exercise", EXERCISES, ids=lambda one: one.name)
+@pytest.mark.parametrize("exercise", [marked(one) for one in EXERCISES])
 def test_the_stub_fails_and_the_solution_passes(exercise, judge):
     wanted = "failed" if exercise.name.startswith("bug_") else "todo"
     assert judge(exercise, exercise.stub())["status"] == wanted
@@ -42,6 +32,20 @@ def test_the_student_sees_nothing_of_the_checker(exercise):
         for secret in ("HINTS", "def check", "# solution", "# bug", "# end", "from lessons"):
             assert secret not in text
     assert worker.load(exercise.path, "exercise").HINTS
+
+
+def test_an_exercise_says_its_chapter_and_comes_after_those_that_it_imports():
+    assert [one.name for one in EXERCISES] == list(CHAPTER_OF)
+    for at, exercise in enumerate(EXERCISES):
+        assert f"follows chapter {exercise.chapter}." in exercise.stub()
+        imported = re.findall(r"^from (ex\d+_\w+) import", exercise.stub(), re.MULTILINE)
+        assert set(imported) <= {one.path.stem for one in EXERCISES[:at]}
+
+
+def test_the_docs_list_every_exercise_in_order():
+    page = (Path(__file__).parents[3] / "docs" / "exercises.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (\d+) \| (\d+) \| `(\w+)`", page, re.MULTILINE)
+    assert rows == [(str(one.chapter), str(one.number), one.name) for one in EXERCISES]
 
 
 def test_the_exercises_are_numbered_without_gaps():
@@ -93,6 +97,15 @@ def test_a_typical_wrong_answer_is_explained(name, right, wrong, words, judge):
         ("relu", "(x > 0)", "(x >= 0)"),
         ("max_pooling", "(winner == number)", "(x[corner] == y) / (candidates == y).sum(axis=0)"),
         ("dropout", ">= self.rate", "< 1 - self.rate"),
+        ("dense", "self.kernel.value.T", "self.kernel.T"),
+        ("dense_forward", "x @ self.kernel.value + self.bias.value", "x @ self.kernel + self.bias"),
+        ("training_loop", "rng.permutation(len(x))", "np.argsort(rng.random(len(x)))"),
+        (
+            "training_loop",
+            "optimizer.step(model.weights)",
+            "optimizer.step(model.trainable_weights)",
+        ),
+        ("graph_walk", "gradients[step.output])", "gradients.pop(step.output))"),
         (
             "he_initialization",
             "normal(0, np.sqrt(2 / fan_in), shape)",
