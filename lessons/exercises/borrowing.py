@@ -106,7 +106,8 @@ class Watch:
     def _student_behind(self, frame: FrameType) -> FrameType | None:
         """The student's frame that made this call, directly or through a library like NumPy."""
         while frame.f_back:
-            frame, file = frame.f_back, frame.f_back.f_code.co_filename
+            frame = frame.f_back
+            file = frame.f_code.co_filename
             if frame.f_globals is self.names:
                 return frame
             if self._home(file) or file.startswith("<frozen importlib"):

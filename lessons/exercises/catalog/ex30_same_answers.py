@@ -142,11 +142,11 @@ def check(student: Student) -> str:
         look_over(build(minidl))
     student.copy_weights(digits_twin(minidl).get_weights(), digits_twin(minidl))  # is it written?
     names = ["digits", "ball CNN", "transformer"]
-    networks = [(name, *run()[:2]) for name, run in zip(names, student.TRAINERS, strict=True)]
+    networks = [trained() for trained in student.TRAINERS]
     has_keras, lines = find_spec("keras") and find_spec("tensorflow"), []
     for title in ["minidl", "Keras"] if has_keras else ["minidl"]:
         library = import_module(title.lower())
-        for (name, model, x), build in zip(networks, twins, strict=True):
+        for name, (model, x, _), build in zip(names, networks, twins, strict=True):
             twin = build(library)
             expect(isinstance(twin, library.Model), f"Build the {name} twin from `library` alone.")
             gap = compare(student, f"the {name} twin in {title}", model, x, twin)

@@ -42,7 +42,8 @@ WRAPPER = OWN_CLASS + "def forward(self, x, training):\n        "
         ("softmax", "import minidl\ndef softmax(x): return minidl.ops.softmax(x)"),
         (
             "softmax",
-            "import minidl as m, numpy as n\nsoftmax = lambda x: n.apply_along_axis(m.ops.softmax, -1, x)",
+            "from minidl import ops\nimport numpy as np\n"
+            "softmax = lambda x: np.apply_along_axis(ops.softmax, -1, x)",
         ),
         ("adam", "from minidl.optimizers import Adam"),
         ("dense_forward", f"from {CATALOG}.ex03_dense import Dense"),
