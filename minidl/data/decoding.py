@@ -133,4 +133,6 @@ def _what_it_is(start: bytes) -> str:
         return "it is a Git LFS pointer, not the image itself; run git lfs pull in its repository"
     if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):
         return "it is a web page, not an image; download the picture itself"
+    if start[4:8] == b"ftyp" or start[8:12] == b"AVI " or start.startswith(b"\x1aE\xdf\xa3"):
+        return "it is a video, not an image; its name should end in .mp4, .avi or the like"
     return f"it is damaged, or not in one of the formats {', '.join(_FORMATS)} and HEIC"

@@ -100,6 +100,28 @@ def read_picture(
         return image.transpose(Image.Transpose[_UPRIGHT[orientation]]) if orientation > 1 else image
 
 
+def fit_pixels(
+    pixels: np.ndarray,
+    size: tuple[int, int],
+    *,
+    color_mode: str = "rgb",
+    interpolation: str = "bilinear",
+    aspect: str = "stretch",
+) -> np.ndarray:
+    """What `read_image` would give for a file that held these RGB pixels, such as a frame's."""
+    import cv2
+    from PIL import Image
+
+    # Halving is far quicker than the filter, and leaves it the same margin as a JPEG's draft.
+    while interpolation != "nearest" and all(
+        have >= 3 * want and have % 2 == 0 for have, want in zip(pixels.shape, size, strict=False)
+    ):
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    image = _in_mode(Image.fromarray(pixels), _MODES[color_mode])
+    image = _resized(image, (0, 0, *image.size), size[::-1], interpolation, aspect)
+    return np.asarray(image).reshape(*size, -1)
+
+
 def image_shape(path: PathLike) -> tuple[int, int]:
     """The upright (height, width) of a file. Of a JPEG, only the header is read."""
     with opened(path) as image:

@@ -33,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with redirect_stdout(sys.stderr):
             for result, text in command(**options):
                 with redirect_stdout(stdout):
-                    say(json.dumps(result) if as_json else text)
+                    if as_json or text:
+                        say(json.dumps(result) if as_json else text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -66,11 +67,15 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--split", choices=["train", "validation", "test"], help="default: test")
     evaluate.add_argument("--data", metavar="OTHER", help="other class folders, or the moved data")
 
-    predict = command("predict", "Name the class of each image. --json prints one object a line.")
+    predict = command("predict", "Answer photos and clips. --json prints one object a line.")
     predict.add_argument("model", metavar="MODEL", help=_MODEL)
     predict.add_argument(
-        "images", metavar="IMAGE_OR_FOLDER", nargs="+", help="files, folders or zips"
+        "images", metavar="FILE_OR_FOLDER", nargs="+", help="images, clips, folders or zips"
     )
+    predict.add_argument(
+        "--draw", metavar="OUT", help="a file or folder for copies with the answers drawn on"
+    )
+    predict.add_argument("--overwrite", action="store_true", help="replace those if they exist")
     predict.add_argument(
         "--pixel-range",
         nargs=2,

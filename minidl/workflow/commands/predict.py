@@ -1,24 +1,32 @@
-"""`minidl predict`: a saved model's answers for image files, read as its training images were."""
+"""`minidl predict`: a saved model's answers for photos and clips."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minidl.data import image_files, read_images
+from minidl.data.layouts.listing import all_files, is_image, is_video
+from minidl.data.video import UnreadableVideo, Video
 from minidl.data.zips import as_folder
-from minidl.formats import interface
 from minidl.saving import load_model
 from minidl.support.files import PathLike
+from minidl.support.terminal import note
 from minidl.support.text_tables import one_line
 from minidl.training.model import Model
+from minidl.workflow.answering import Classifier
+from minidl.workflow.clips.answers import Answer
+from minidl.workflow.clips.drawing import draw_clip, draw_photo, targets
 from minidl.workflow.commands.output import Results
-from minidl.workflow.evaluation import class_scores
-from minidl.workflow.recipes.familiarity import with_familiarity
-from minidl.workflow.scaling import scaling
+from minidl.workflow.finding.answering import Searcher
+from minidl.workflow.finding.finder import Finder
 
-_FILES_AT_ONCE = 256
+
+class _File(NamedTuple):
+    path: Path
+    shown: Path  # which for a zip's member goes through the zip
+    inner: Path  # from the folder or zip that was given
 
 
 def open_model(path: PathLike) -> Model:
@@ -43,15 +51,24 @@ def _listed_classes(path: Path, model: Model) -> list[str] | None:
 def predict(
     model: Model | PathLike,
     *sources: PathLike,
+    draw: PathLike | None = None,
+    overwrite: bool = False,
     pixel_range: Sequence[float] | None = None,
     preprocess: str | None = None,
     bgr: bool = False,
 ) -> Iterator[dict[str, Any]]:
-    """Answer image files, and all the images in folders and zips, in order.
+    """Answer photos and clips, and all those in folders and zips, in order. Each has its `path`.
 
-    Yields `path`, `label`, `probability` and the `probabilities` of all classes. The default model
-    of `minidl train` adds `"unfamiliar": True` for an image that is unlike all its training images.
-    A file that cannot be read yields `path` and `error`.
+    A classifier yields `label`, `probability` and the `probabilities` of all classes. The default
+    model of `minidl train` adds `"unfamiliar": True` for an image that is unlike all its training
+    images. A finder yields `found`: the `x`, `y` and `probability` of each find, best first.
+    A file that cannot be read yields `error`.
+
+    A clip yields such an answer for every frame, with `frame` and `time`, and a `track` in each
+    find. Its last answer has `frames`, `duration`, and `segments` or `tracks`, with a `problem`
+    if the clip is cut off or damaged.
+
+    `draw` is a file or a folder for copies with the answers drawn on them, and `drawn` names each.
 
     A model whose pixels were scaled outside it needs to be told how: `pixel_range` is what black
     and white became, or `preprocess` is the mode of Keras's `preprocess_input`. `bgr` is for
@@ -59,107 +76,85 @@ def predict(
     """
     files = [entry for source in sources for entry in _files(Path(source).expanduser())]
     model = model if isinstance(model, Model) else open_model(model)
-    results = _read_and_answer(
-        model, [path for path, _ in files], pixel_range=pixel_range, preprocess=preprocess, bgr=bgr
-    )
-    for (_, shown), answer in zip(files, results, strict=True):
-        if isinstance(answer, str):
-            yield {"path": str(shown), "error": answer}
-            continue
-        scores, unfamiliar = answer
-        names = model.class_names or [str(label) for label in range(len(scores))]
-        if len(names) != len(scores):
-            raise ValueError(f"The model has {len(scores)} outputs for the class names {names}.")
-        yield {
-            "path": str(shown),
-            "label": names[scores.argmax()],
-            "probability": float(scores.max()),
-            "probabilities": dict(zip(names, scores.tolist(), strict=True)),
-            **({"unfamiliar": True} if unfamiliar else {}),
-        }
+    answerer: Classifier | Searcher
+    if finder := Finder.of(model):
+        if pixel_range or preprocess or bgr:
+            raise ValueError("A finder takes no --pixel-range, --preprocess or --bgr.")
+        answerer = Searcher(finder)
+    else:
+        answerer = Classifier(model, pixel_range=pixel_range, preprocess=preprocess, bgr=bgr)
+    outs: Sequence[Path | None] = [None] * len(files)
+    if draw is not None:
+        outs = targets(Path(draw).expanduser(), [(f.path, f.inner) for f in files], overwrite)
+
+    jobs = zip(files, outs, strict=True)
+    for are_clips, group in groupby(jobs, lambda job: is_video(job[0].path.name)):
+        some = list(group)
+        photos = answerer.photos([file.path for file, _ in some])
+        for file, out in some:
+            if are_clips:
+                answers = _clip(answerer, file.path, out)
+            elif "error" in (answer := next(photos)) or out is None:
+                answers = iter([answer])
+            else:
+                answers = iter([draw_photo(file.path, answer, out)])
+            yield from ({"path": str(file.shown)} | answer for answer in answers)
 
 
-def _files(source: Path) -> list[tuple[Path, Path]]:
-    """Where each image is, and the path to show, which for a zip's member goes through the zip."""
+def _clip(answerer: Classifier | Searcher, path: Path, out: Path | None) -> Iterator[Answer]:
+    try:
+        answers = answerer.clip(Video(path))
+        yield from answers if out is None else draw_clip(path, answers, out)
+    except UnreadableVideo as error:
+        yield {"error": error.reason}
+
+
+def _files(source: Path) -> list[_File]:
     if source.is_file() and source.suffix.lower() != ".zip":
-        return [(source, source)]
+        return [_File(source, source, Path(source.name))]
     if not source.exists():
-        raise FileNotFoundError(f"{source} does not exist. Give an image, a folder or a zip.")
+        raise FileNotFoundError(
+            f"{source} does not exist. Give an image, a clip, a folder or a zip."
+        )
     root = as_folder(source)
-    if not (paths := image_files(root)):
-        raise ValueError(f"Found no images in {source}.")
-    return [(path, source / path.relative_to(root)) for path in paths]
+    paths = [path for path in all_files(root) if is_image(path.name) or is_video(path.name)]
+    if not paths:
+        raise ValueError(f"Found no images or clips in {source}.")
+    return [_File(path, source / path.relative_to(root), path.relative_to(root)) for path in paths]
 
 
 def read_and_predict(model: Model, paths: Sequence[Path]) -> Iterator[np.ndarray | str]:
     """For each path, the probability of each class, or the reason why it cannot be read."""
-    return (one if isinstance(one, str) else one[0] for one in _read_and_answer(model, paths))
-
-
-def _read_and_answer(
-    model: Model, paths: Sequence[Path], **scaled: Any
-) -> Iterator[tuple[np.ndarray, bool] | str]:
-    size, options = _reading(model)
-    scale = scaling(model, **scaled)
-    for start in range(0, len(paths), _FILES_AT_ONCE):
-        some = paths[start : start + _FILES_AT_ONCE]
-        loaded = read_images(some, size, **options)
-        scores = iter(_answers(model, scale(loaded.images)) if len(loaded.kept) else ())
-        for path in some:
-            yield loaded.unreadable[path] if path in loaded.unreadable else next(scores)
-
-
-def _reading(model: Model) -> tuple[tuple[int, int], dict[str, str]]:
-    """The size and the other arguments of `read_image` that the model was trained with."""
-    modes = interface.COLOR_MODES
-    shapes = [[symbol.shape for symbol in end] for end in (model.inputs, model.outputs)]
-    match shapes:
-        case [[(_, int(height), int(width), channels)], [(_, _)]] if channels in modes:
-            return (height, width), {"color_mode": modes[channels], **model.preprocessing}
-    raise ValueError(
-        f"This model takes {shapes[0]} and gives {shapes[1]}. To predict from files it must take "
-        "one image of a fixed size, (height, width, channels), and give one score a class."
-    )
-
-
-def _answers(model: Model, images: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
-    """Each image's probabilities, and whether it is unfamiliar. Logits get their activation."""
-    from scipy.special import expit, softmax
-
-    if inner := with_familiarity(model):
-        outputs, familiarity = inner.predict(images, verbose=0)
-    else:
-        outputs, familiarity = model.predict(images, verbose=0), np.zeros(len(images))
-    if not np.isfinite(outputs).all():
-        raise ValueError("The model's outputs are not finite, so its weights are damaged.")
-    if _gives_logits(model):
-        outputs = expit(outputs) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
-    return zip(class_scores(outputs), familiarity.ravel() < 0, strict=True)
-
-
-def _gives_logits(model: Model) -> bool:
-    """Whether the last layer with weights has no sigmoid or softmax after it."""
-    program = model.lower([model.inputs[0].shape], training=False)
-    after = {program.outputs[0]}
-    for step in (step for step in reversed(program.instructions) if step.output in after):
-        if step.layer.weights:
-            break
-        kind = getattr(step.layer, "activation", step.layer.name)
-        if kind in ("sigmoid", "softmax"):
-            return False
-        after.update(step.inputs)
-    return True
+    rows = Classifier(model).read_and_score(paths)
+    return (row if isinstance(row, str) else row[:-1] for row in rows)
 
 
 def command(model: str, images: list[str], **options: Any) -> Results:
-    """One line an image. Files that cannot be read make one error, at the end."""
-    failures = []
+    """A line for each image, find, segment or track. Unreadable files make one last error."""
+    failures, warned = [], False
     for answer in predict(model, *images, **options):
-        if "error" in answer:
-            failures.append(f"{answer['path']}: {answer['error']}.")
-        else:
-            cells = [answer["path"], answer["label"], f"{answer['probability']:.3f}"]
-            cells += ["unfamiliar: unlike all the training images"] * ("unfamiliar" in answer)
-            yield answer, "\t".join(map(one_line, cells))
+        if reason := answer.get("error") or answer.get("problem"):
+            failures.append(f"{answer['path']}: {reason}.")
+        if "warning" in answer and not warned:
+            note(f"{answer['path']}: {answer['warning']}")
+            warned = True
+        if "error" not in answer:
+            rows = [] if "frame" in answer else _rows(answer) or [["nothing found"]]
+            lines = ("\t".join(map(one_line, [answer["path"], *row])) for row in rows)
+            yield answer, "\n".join(lines)
     if failures:
         raise ValueError("\n  ".join([f"{len(failures)} file(s) cannot be read:", *failures]))
+
+
+def _rows(answer: Answer) -> list[list[str]]:
+    """The cells that follow the path."""
+    rows = []
+    for one in answer.get("segments", answer.get("tracks", answer.get("found", [answer]))):
+        cells = ["{start:.2f} to {end:.2f} s".format(**one)] if "start" in one else []
+        if "from" in one:
+            cells.append("({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*one["from"], *one["to"]))
+        else:
+            cells.append(one["label"] if "label" in one else "({x:.0f}, {y:.0f})".format(**one))
+        cells.append(f"{one['probability']:.3f}")
+        rows.append(cells + ["unfamiliar: unlike all the training images"] * ("unfamiliar" in one))
+    return rows

@@ -1,0 +1,1 @@
+"""Answers over time: classes smoothed into segments, finds linked into tracks, and drawings."""
