@@ -8,6 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from minidl.formats import archive, interface, tflite, weights
 from minidl.formats.writer import Writer, layers_in_training
 from minidl.layers import BatchNormalization
@@ -96,6 +98,8 @@ def _convert(source: Path, target: Path, format: str, int8: bool) -> dict[str, i
     model = keras.models.load_model(source)
     inputs = [keras.InputSpec("float32", one.shape, name=one.name) for one in model.inputs]
     options = {"input_signature": inputs if len(inputs) == 1 else [inputs], "verbose": False}
+    if format == "onnx":
+        _teach_onnx_erfc()
     if format not in _LITE:
         model.export(str(target), "onnx" if format == "onnx" else "tf_saved_model", **options)
         return {}
@@ -104,3 +108,19 @@ def _convert(source: Path, target: Path, format: str, int8: bool) -> dict[str, i
     if not int8:
         return {}
     return {"before": before, "after": target.write_bytes(tflite.convert(saved, int8=True))}
+
+
+def _teach_onnx_erfc() -> None:
+    """TensorFlow writes GELU with erfc, which ONNX lacks and tf2onnx passes on. It is 1 − erf."""
+    from tf2onnx import utils
+    from tf2onnx.handler import tf_op
+
+    @tf_op("Erfc")
+    class Erfc:
+        @classmethod
+        def version_9(cls, graph: Any, node: Any, **_: Any) -> None:
+            dtype = utils.map_onnx_to_numpy_type(graph.get_dtype(node.output[0]))
+            one = graph.make_const(utils.make_name("one"), np.ones((), dtype))
+            erf = graph.make_node("Erf", list(node.input))
+            node.type = "Sub"
+            graph.replace_inputs(node, [one.output[0], erf.output[0]])

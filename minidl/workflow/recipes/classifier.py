@@ -27,12 +27,12 @@ def classifier(sight: Sight, task: Task) -> tuple[Model, np.ndarray]:
     answer.set_weights([head.kernel, head.bias])
     familiar = familiarity(parts[0], learnt[rows].subject, asked[rows].subject, task.groups[rows])
     inner = Model(base.inputs, [probabilities, familiar], name=INNER)
-    for layer in inner.layers:
-        layer.trainable = layer is answer
+    inner.trainable = False  # its memory holds only while its features stay as they are
 
     image = layers.Input(base.inputs[0].shape[1:], name="image")
     model = Model(image, inner(image)[0], name="features")
-    model.compile("adam", "sparse_categorical_crossentropy", ["accuracy"])
+    # Keras thaws attention on loading, and would then miss the state of any other optimizer.
+    model.compile("sgd", "sparse_categorical_crossentropy", ["accuracy"])
     model.class_names = task.class_names
     return model, rows
 

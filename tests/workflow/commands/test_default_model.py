@@ -102,6 +102,7 @@ def test_the_table_of_a_zip_leads_through_it(minidl, photos, tmp_path):
     assert minidl("train", "first/labels.csv", *quick).json["validation"] == first["validation"]
 
 
+@pytest.mark.slow
 def test_a_given_validation_split_is_scored_and_not_trained_on(minidl, home, warm, tmp_path):
     data = shutil.copytree(home / "data", tmp_path / "data")
     (data / "test").rename(data / "val")
@@ -115,6 +116,7 @@ def test_a_given_validation_split_is_scored_and_not_trained_on(minidl, home, war
     assert {path.split("/")[0] for path in remembered} == {"train"}
 
 
+@pytest.mark.slow
 def test_another_model_in_the_same_folder_keeps_the_test_split(minidl, home, tmp_path):
     data, sides = classes(tmp_path / "data", 10), []
     for model in ("features", "prototype"):
@@ -181,6 +183,7 @@ def test_options_that_only_the_transfer_model_can_follow_choose_it(options, mode
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_keras_opens_the_model(home):
     keras = pytest.importorskip("keras")
     images = read_images(sorted((home / "data/test").glob("*/0.png")), 56).images
@@ -209,7 +212,8 @@ def test_an_export_gives_the_probabilities_and_then_the_familiarity(minidl, home
         assert result["validation_accuracy"]["before"] == 46 / 48
         assert result["validation_accuracy"]["changed"] <= 1
     elif name == "saved":
-        outputs = tf.saved_model.load(name).serve(image)
+        loaded = tf.saved_model.load(name)
+        outputs = loaded.serve(image)
     else:
         session = pytest.importorskip("onnxruntime").InferenceSession(name)
         outputs = session.run(None, {session.get_inputs()[0].name: image})
