@@ -129,7 +129,8 @@ class Watch:
         if not file.endswith(".py"):
             return None
         path = Path(file).resolve()
-        if any(path.is_relative_to(ROOT / package) for package in ("minidl", "lessons")):
+        inside = any(path.is_relative_to(ROOT / package) for package in ("minidl", "lessons"))
+        if inside and path.with_name("__init__.py").exists():  # not a folder started in lessons/
             return ".".join(path.relative_to(ROOT).with_suffix("").parts)
         return f"the teacher's {path.name}" if path == self.exercise else None
 

@@ -54,7 +54,7 @@ def write_gradebook(
 
 
 def submissions_in(handed_in: Path, exercises: list[Exercise]) -> list[Submission]:
-    """One for each folder and each archive in `handed_in`, in order of name."""
+    """One for each folder, archive and loose Python file in `handed_in`, in order of name."""
     files = {one.path.name for one in exercises}
     entries = sorted(handed_in.iterdir(), key=lambda path: (path.name.casefold(), path.name))
     found = []
@@ -67,6 +67,8 @@ def submissions_in(handed_in: Path, exercises: list[Exercise]) -> list[Submissio
                 found.append(submission)
         elif entry.name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")):
             found.append(Submission(entry.name, None, "An archive: unpack it, and grade again."))
+        elif entry.suffix in (".py", ".ipynb") and not entry.name.startswith("."):
+            found.append(Submission(entry.name, None, "Not graded: it is in no student's folder."))
     if not any(one.folder for one in found):
         raise ValueError(
             f"No folder in {handed_in} holds exercise files. Put each student's files in a folder "

@@ -26,7 +26,7 @@ def hint(name: str | int, count: int = 1, *, extra: PathLike | None = None) -> N
     """Print the first `count` hints."""
     exercise = find(_catalog(extra), str(name))
     if telling.hints(exercise, count):
-        say(f'Another: hint("{exercise.name}", {count + 1})')
+        say(f'Another: exercises.hint("{exercise.name}", {count + 1})')
 
 
 def check(
@@ -51,7 +51,7 @@ def check(
         result = Result(exercise.name, exercise.name, **found)
     else:
         result = grade(exercise, Path(folder), timeout)
-    telling.result(exercise, result, f'hint("{exercise.name}")')
+    telling.result(exercise, result, f'exercises.hint("{exercise.name}")')
     return result
 
 

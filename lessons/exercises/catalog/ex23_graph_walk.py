@@ -115,7 +115,7 @@ IN_PLACE = Slip(
 
 
 class Squash(Layer):
-    """y = tanh(the product of the inputs and a weight)."""
+    """y = tanh(a * b * weight), of one input or two."""
 
     def build(self, input_shape: Any) -> None:
         self.weight = self.add_weight("weight", (3,))
@@ -134,31 +134,44 @@ class Squash(Layer):
         return y, backward
 
 
-def compare(student: Student, text: str) -> None:
-    """Compare the gradients of a graph that is written like "a = f(x); y = add(a, x)"."""
-    found = []
-    for kind in (student.Graph, Graph):
-        layers, steps = {"add": Add(), "f": Squash(), "g": Squash(), "h": Squash()}, []
-        for line in text.split("; "):
-            output, layer, *inputs = line.translate(str.maketrans("=(,)", "    ")).split()
-            steps.append(Step(output, layers[layer], inputs))
-        graph, dy = kind(steps), noise(2, 5, 3)[0]
-        try:
-            dx = forward(graph, noise(5, 3))[1](dy)
-        except KeyError as error:
-            advice = "Go through the tape from its end, and skip a step whose output has none."
-            expect(False, f"In the graph {text}, there is no gradient for {error}. {advice}")
-        IN_PLACE.report_if(not same(dy, noise(2, 5, 3)[0]))
-        found.append([dx, *(weight.grad for weight in graph.weights)])
-    expect_close(f"In the graph {text}, dx", found[0][0], found[1][0])
-    once = all(map(same, *found))
-    expect(once, f"In the graph {text}, a weight's gradient is wrong. Call each backward once.")
+class Cut(Layer):
+    """Lets x through, and no gradient back."""
+
+    def forward(self, x: np.ndarray, training: bool) -> tuple[np.ndarray, Backward]:
+        return x, np.zeros_like
+
+
+def gradients_in(kind: type[Graph], text: str) -> list[np.ndarray]:
+    """dx and the weights' gradients, for a graph written like "a = f(x); y = add(a, x)"."""
+    layers, steps = {"add": Add(), "cut": Cut(), "f": Squash(), "g": Squash(), "h": Squash()}, []
+    for line in text.split("; "):
+        output, layer, *inputs = line.translate(str.maketrans("=(,)", "    ")).split()
+        steps.append(Step(output, layers[layer], inputs))
+    graph, dy = kind(steps), noise(2, 5, 3)[0]
+    try:
+        dx = forward(graph, noise(5, 3))[1](dy)
+    except KeyError as error:
+        advice = "Go through the tape from its end, and skip a step whose output has none."
+        expect(False, f"In the graph {text}, there is no gradient for {error}. {advice}")
+    IN_PLACE.report_if(not same(dy, noise(2, 5, 3)[0]))
+    return [dx, *(weight.grad for weight in graph.weights)]
 
 
 def check(student: Student) -> None:
-    compare(student, "a = f(x); b = g(a); y = f(b)")
-    with OVERWRITE.explains_failure():
-        compare(student, "a = f(x); b = g(x); y = h(a, b)")
-        compare(student, "a = f(x); y = g(a, a)")
-    compare(student, "a = f(x); b = g(x); c = h(a); d = add(a, b); y = add(c, d)")
-    compare(student, "a = f(x); b = g(a); c = h(x); y = add(a, c)")
+    def compare(text: str) -> None:
+        got, wanted = gradients_in(student.Graph, text), gradients_in(Graph, text)
+        expect_close(f"In the graph {text}, dx", got[0], wanted[0])
+        once = all(map(same, got, wanted))
+        expect(once, f"In the graph {text}, a weight's gradient is wrong. Call each backward once.")
+
+    compare("a = f(x); b = g(a); y = f(b)")
+    fork = "a = f(x); b = g(x); y = h(a, b)"
+    dx = gradients_in(student.Graph, fork)[0]
+    for one_path in ("a = f(x); b = g(c)", "a = f(c); b = g(x)"):
+        OVERWRITE.report_if(
+            same(dx, gradients_in(Graph, f"c = cut(x); {one_path}; y = h(a, b)")[0])
+        )
+    compare(fork)
+    compare("a = f(x); y = g(a, a)")
+    compare("a = f(x); b = g(x); c = h(a); d = add(a, b); y = add(c, d)")
+    compare("a = f(x); b = g(a); c = h(x); y = add(a, c)")

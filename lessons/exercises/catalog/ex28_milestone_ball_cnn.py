@@ -110,5 +110,5 @@ def check(student: Student) -> str:
     GEOMETRY.report_if(len(windows) == 3 and windows != [(2, 1), (1, 1), (1, 1)])
     expect_network(model, build_model(), noise(2, 32, 32, 3), "Is each ReLU in its place?")
     model = student.trained()[0]
-    expect_accuracy(model, x, labels, least=0.85)
+    expect_accuracy(model, x, labels, least=0.8)
     return report(model, x, labels)

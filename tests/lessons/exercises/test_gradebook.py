@@ -34,6 +34,7 @@ def test_each_submission_gets_its_row_whatever_the_others_do(run):
     hand_in(".git", "", "HEAD")
     hand_in("", "", "late.zip")
     hand_in("", "", "notes.txt")
+    hand_in("", "", "loose.py")
     Path("class", "empty").mkdir()
     before = sorted(Path("class").rglob("*"))
 
@@ -44,6 +45,7 @@ def test_each_submission_gets_its_row_whatever_the_others_do(run):
         "'=1+1": ("0", "error"),
         "empty": ("0", "missing"),
         "late.zip": ("0", "missing"),
+        "loose.py": ("0", "missing"),
         "renamed": ("0", "missing"),
         "slip": ("0", "failed"),
         "Zoë, Ng": ("1", "passed"),
