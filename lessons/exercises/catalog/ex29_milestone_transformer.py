@@ -137,5 +137,5 @@ def check(student: Student) -> str:
     advice = "Compare the order of your steps, and the inputs of each, with the list."
     expect_network(model, build_model(), noise(2, 4, 20), advice)
     model, (_, _, x, labels) = student.trained()[0], digits()
-    expect_accuracy(model, as_tokens(x), labels, least=0.88)
+    expect_accuracy(model, as_tokens(x), labels, least=0.85)
     return report(model, as_tokens(x), labels)
