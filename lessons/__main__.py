@@ -1,32 +1,48 @@
-"""`python -m lessons` lists the course."""
+"""List the course, write its notebooks, or build its site."""
 
-import ast
-from pathlib import Path
+import argparse
+from collections.abc import Sequence
 
-from minidl.support.terminal import say
-
-# Each lesson, in order, with the exercises that follow it.
-COURSE = {
-    "prototype_baseline": "",
-    "backprop": "1 to 10",
-    "ball_cnn": "",
-    "convolution": "11 to 13",
-    "overfitting": "14 and 15",
-    "shot_classifier": "16 to 18",
-}
+from lessons.support.contents import CHAPTERS, FOLDER, title
+from lessons.support.options import command_line, folder
+from minidl.support.terminal import say, shell_words
+from minidl.workflow.commands.exits import clear_errors
 
 
-def main() -> None:
-    say("The course, in order. Each lesson runs on built-in data and writes under runs/.\n")
-    for number, (lesson, exercises) in enumerate(COURSE.items(), start=1):
-        source = Path(__file__).with_name(f"{lesson}.py").read_text(encoding="utf-8")
-        say(f"{number}. python -m lessons.{lesson}")
-        say(f"   {str(ast.get_docstring(ast.parse(source))).splitlines()[0]}")
-        if exercises:
-            say(f"   Then exercises {exercises}.")
-    say("\nTo begin the exercises: python -m lessons.exercises start my-exercises")
-    say(f"The scripts are meant to be read. They are in {Path(__file__).parent}")
-    say("The project's docs/course.md has a page for each, with questions and things to try.")
+@clear_errors()
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python -m lessons", description=__doc__)
+    commands = parser.add_subparsers(dest="command")
+    for name, text in {
+        "notebooks": "write a notebook for each chapter; those already in DIR are kept",
+        "site": "run the chapters, and build them and the docs into web pages",
+    }.items():
+        commands.add_parser(name, help=text).add_argument("folder", metavar="DIR", type=folder)
+    options = parser.parse_args(command_line("__main__") if arguments is None else arguments)
+
+    if options.command == "notebooks":
+        from lessons.support.notebooks import write_notebooks
+
+        write_notebooks(options.folder)
+        say(f"Open them with: {shell_words(['jupyter', 'lab', str(options.folder)])}")
+    elif options.command == "site":
+        try:
+            from lessons.support.site import build_site
+        except ImportError as error:
+            error.add_note('In a clone of the project, run: pip install -e ".[site]"')
+            raise
+        build_site(options.folder)
+    else:
+        list_chapters()
+
+
+def list_chapters() -> None:
+    say("The course, in order. Each chapter runs on built-in data and writes under runs/.\n")
+    for chapter in CHAPTERS:
+        say(f"{title(chapter):<50} python -m lessons.{chapter}")
+    say("\nTo read and run them as notebooks: python -m lessons notebooks my-course")
+    say("To begin the exercises: python -m lessons.exercises start my-exercises")
+    say(f"Each script holds its chapter's whole text. They are in {FOLDER}")
 
 
 if __name__ == "__main__":

@@ -1,229 +1,410 @@
-"""Follow the gradient through a small dense network, and check that it really learns."""
+# %% [markdown]
+r"""
+# 3. Backpropagation
 
-import argparse
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+In [chapter 2](gradient_descent.py) we found the gradient of one layer on paper. A real network has
+dozens of layers and millions of weights, and its design changes every afternoon. How do we get all
+of those slopes without deriving anything anew, and for about the price of running it twice?
+
+The answer is the chain rule, kept in good order. Each operation knows only its own derivative, and
+one short loop joins them up.
+"""
+
+# %%
+from itertools import pairwise
 
 import numpy as np
 
-from lessons.options import count, lesson_parser
-from minidl import Input, Sequential, initializers, layers, optimizers, utils
-from minidl.gradcheck import check_model
-from minidl.support.files import writable_folder
-from minidl.support.terminal import say
-from minidl.support.text_tables import text_table
-from minidl.workflow.commands.exits import clear_errors
+import minidl
+from lessons.support.drawings import chart, diagram
+from lessons.support.options import begin
+from lessons.support.samples import digits
+from lessons.support.showing import show, table
+from minidl import layers
+from minidl.gradcheck import check_layer
+from minidl.layer import Array, Backward, Layer
 
-Data = tuple[np.ndarray, np.ndarray]  # images as rows of 64 pixels, and their digits
-Lines = Mapping[str, Any]  # a name and the values for each line of a chart
+options = begin("backprop")
+
+# %% [markdown]
+r"""
+## One neuron
+
+A **neuron** multiplies its input by a weight, adds a bias, and passes the result through a bent
+function, its **activation**. Ours is the **ReLU**, $\max(a, 0)$, which lets positive numbers
+through and turns the others to zero. The loss is the squared distance from a target of 3.
+
+The **forward pass** computes the loss one operation at a time. The **backward pass** then visits
+the same operations in reverse. At each it multiplies the slope that it has so far by that
+operation's own slope. As before, `dh` in code is short for $\partial L / \partial h$.
+"""
+
+# %%
+x, w, b = 2.0, 1.5, -1.0
+
+m = w * x
+a = m + b
+h = max(a, 0)
+loss = (h - 3) ** 2
+
+dh = 2 * (h - 3)
+da = dh * (1 if a > 0 else 0)  # the ReLU's slope
+dm, db = da, da  # a sum has the slope 1 in each of its terms
+dw, dx = dm * x, dm * w  # a product's slope in one factor is the other factor
+print(f"forward:  {m=}  {a=}  {h=}  {loss=}\nbackward: {dh=}  {da=}  {db=}  {dw=}  {dx=}")
+print(f"With w larger by 0.001, the loss is {(max((w + 0.001) * x + b, 0) - 3) ** 2:.3f}.")
+
+# %% tags=["hide-input"]
+places = {"w": (0, 1), "x": (0, 0), "×": (1.1, 0.5), "b": (1.1, -0.5), "+": (2.2, 0)}
+places |= {"ReLU": (3.3, 0), "(h − 3)²": (4.6, 0), "loss": (5.8, 0)}
+flows = [("w", "×", w, dw), ("x", "×", x, dx), ("×", "+", m, dm), ("b", "+", b, db)]
+flows += [("+", "ReLU", a, da), ("ReLU", "(h − 3)²", h, dh), ("(h − 3)²", "loss", loss, 1)]
+arrows = [(start, end, f"{value:g}", f"{slope:g}") for start, end, value, slope in flows]
+show(diagram(places, arrows), options.out / "neuron.png")
+
+# %% [markdown]
+r"""
+Values, in black, flow to the right. Gradients, in red, flow to the left, starting from 1, the slope
+of the loss in itself. The gradient of $w$ is $-4$, which promises that raising $w$ by 0.001 lowers
+the loss by four times as much. It does: from 1 to 0.996.
+
+## A layer is two functions
+
+No operation in that picture knew about the others. Each was handed $\partial L / \partial y$, the
+gradient at its output, and handed on $\partial L / \partial x$, the gradient at its input. To do so
+it needed only some values from its own forward pass.
+
+minidl writes this down directly. A layer's `forward` returns its output together with a function,
+`backward`. Since that function is defined inside `forward`, it can still see `x` and `y` when it is
+called later. (Python calls this a *closure*.) Here is a whole layer, for the activation $\tanh$,
+whose slope is $1 - y^2$:
+"""
 
 
-@clear_errors()
-def main(arguments: list[str] | None = None) -> None:
-    parser = lesson_parser("backprop", __doc__)
-    add = parser.add_argument
-    add("--depth", type=count, default=10, help="hidden layers in part 2 (default: 10)")
-    add("--epochs", type=count, default=10, help="passes over the digits (default: 10)")
-    add("--learning-rate", type=float, default=0.01, help="for every optimizer (default: 0.01)")
-    options = parser.parse_args(arguments)
-    out = writable_folder(options.out)
-    train, valid = digits(options.seed)
+# %%
+class Tanh(Layer):
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        y = np.tanh(x)
 
-    follow_one_batch(train, options)
-    compare_initializers(train, valid, options)
-    compare_ways_to_step(train, valid, options)
-    check_that_it_learns(train, valid, options)
-    check_numerically(train, options)
-    say(f"\nWrote initialization.png, training.png and step_size.png in {out}")
+        def backward(dy: Array) -> Array:
+            return dy * (1 - y**2)
+
+        return y, backward
 
 
-def digits(seed: int) -> tuple[Data, Data]:
-    """scikit-learn's 1,797 handwritten digits of 8x8 pixels: 1,400 to train, the rest to judge."""
-    from sklearn.datasets import load_digits
+y, backward = Tanh().forward(np.array([0.0, 1.0, 3.0]), training=True)
+print("y: ", y, "\ndx:", backward(np.ones(3)))
 
-    pixels, labels = load_digits(return_X_y=True)
-    x = (pixels / 16).astype("float32")
-    train, valid = np.split(np.random.default_rng(seed).permutation(len(x)), [1400])
-    return (x[train], labels[train]), (x[valid], labels[valid])
+# %% [markdown]
+r"""
+Any activation that works entry by entry has this form: multiply `dy` by the slope. Neither function
+may change its argument in place, since another layer may still need that array.
+
+- The **ReLU** has the slope 1 where $x > 0$, and 0 elsewhere. At exactly 0 we take it to be 0.
+- The **sigmoid**, $y = 1 / (1 + e^{-x})$, squeezes any number into the range from 0 to 1. Its slope
+  is $e^{-x} / (1 + e^{-x})^2$. That is the product of $1 / (1 + e^{-x})$ and
+  $e^{-x} / (1 + e^{-x})$, which are $y$ and $1 - y$.
+
+Why have activations at all? Without them, two dense layers are no better than one, because
+$(XW_1)W_2 = X(W_1W_2)$. With a bend between them, the outputs of the first, the **hidden units**,
+can each detect a pattern, and the second can combine the patterns.
+
+## Where paths meet, gradients add
+
+Most values are used more than once. If $x$ feeds several outputs $y_j$, a nudge to $x$ moves all of
+them, and each passes its own change on to the loss. The changes add up:
+
+$$\frac{\partial L}{\partial x} = \sum_j \frac{\partial L}{\partial y_j}\,
+\frac{\partial y_j}{\partial x}$$
+
+Every derivation in this course is this one rule. Write out one entry of the output, ask *which
+outputs does this number touch?*, and add up over them. From here on we write $dx$ for
+$\partial L / \partial x$ in formulas too.
+
+### The dense layer
+
+For sample $n$ and unit $j$, the output is $Y_{nj} = \sum_i X_{ni} W_{ij} + b_j$.
+
+- $W_{ij}$ touches output $j$ of *every sample*, with the slope $X_{ni}$.
+- $b_j$ touches the same outputs, with the slope 1.
+- $X_{ni}$ touches *every output* of sample $n$, with the slope $W_{ij}$.
+
+$$dW_{ij} = \sum_n X_{ni}\,dY_{nj} \qquad db_j = \sum_n dY_{nj} \qquad
+dX_{ni} = \sum_j dY_{nj}\,W_{ij}$$
+
+A sum over a shared index is a matrix product, so the first is $X^\top dY$ and the last is
+$dY\,W^\top$. (If $X$ has more axes, the layer works on the last, and every row counts as one more
+sample: reshape $X$ and $dY$ to matrices before you form $dW$ and $db$.)
+
+A gradient always has the shape of its array, which is a quick way to check where a
+transpose goes. It is no check if the matrix is square, so test with sizes that all differ.
+
+In minidl a weight has a `.value` and a `.grad`. A layer makes its weights in `build`, once it knows
+the shape of its input. Its `backward` *adds* to each `.grad`, because a layer that is used twice is
+one more case of paths that meet.
+"""
+
+# %%
+dense = layers.Dense(3)
+dense.build((None, 2))
+dense.set_weights([np.array([[1, 0, -1], [2, 1, 0]]), np.zeros(3)])
+
+y, backward = dense.forward(np.array([[1, 2], [3, 4]], "float32"), training=True)
+dx = backward(np.array([[1, 0, 0], [1, 0, 2]], "float32"))
+print("Y", y, "dW", dense.kernel.grad, "db", dense.bias.grad, "dX", dx, sep="\n")
+
+# %% [markdown]
+r"""
+Check the top left entry of $dW$ by hand. The first column of $X$ is (1, 3), and that of $dY$ is
+(1, 1), so it is 1 · 1 + 3 · 1 = 4.
+
+### Softmax by itself
+
+Chapter 2 took softmax and the loss together. Attention, in [chapter 10](attention.py), needs
+softmax alone. In $p_j = e^{z_j} / \sum_k e^{z_k}$, a logit $z_i$ touches every output of its row
+through the sum, with the slope $-p_j\,p_i$. It also touches its own output through the top of the
+fraction, with the slope $p_i$. Add up the paths:
+
+$$dz_i = p_i\,dp_i - \sum_j p_j\,p_i\,dp_j = p_i \Big(dp_i - \sum_j p_j\,dp_j\Big)$$
+
+The last sum is one number for each row, so no matrix of slopes is ever built.
+
+## The walk over a graph
+
+A model need not be a chain. Its operations form a **graph**, in which a value may go to several
+places. Take $L = (x\,w + x) \cdot x$, with $x = 2$ and $w = 3$. It uses $x$ three times.
+"""
+
+# %% tags=["hide-input"]
+steps = ["w", "u = x · w", "v = u + x", "L = v · x"]
+places = {step: (1.4 * at, 0) for at, step in enumerate(steps)} | {"x": (2.8, 0.9)}
+figure = diagram(places, [*pairwise(steps), *(("x", step) for step in steps[1:])])
+show(figure, options.out / "graph.png")
+
+# %% [markdown]
+r"""
+Going forward, we run the operations in an order in which each one's inputs are ready. For each we
+note what it read, what it made, and its backward function. That list is called the **tape**. Going
+backward, we keep a table of the gradients found so far:
+
+1. Enter the gradient of the final output.
+2. Take the last operation off the tape, and look up the gradient of its output. If there is none,
+   the loss does not depend on it, so skip it.
+3. Call its backward function, which gives one gradient for each input.
+4. *Add* each of these to that input's entry in the table, or start the entry if it is new.
+5. Go back to 2, until the tape is empty.
+
+Reverse order is what makes this right. Everything that used a value came later on the tape, so a
+value's gradient is complete before we need it. Here are the three turns of the loop, written out:
+"""
+
+# %%
+x, w = 2, 3
+u = x * w
+v = u + x
+
+d = {"L": 1}
+d["v"], d["x"] = d["L"] * x, d["L"] * v
+print("after L = v · x:", d)
+d["u"], d["x"] = d["v"], d["x"] + d["v"]
+print("after v = u + x:", d)
+d["w"], d["x"] = d["u"] * x, d["x"] + d["u"] * w
+print("after u = x · w:", d)
+
+# %% [markdown]
+r"""
+The gradient of $x$ grows from 8 to 10 to 16 as its three paths come in. On paper,
+$L = x^2 (w + 1)$ has the slope $2x\,(w + 1) = 16$. With arrays, make each sum a new array
+(`a = a + b`, never `a += b`): an addition hands the *same* array to both of its inputs, and to
+change one in place would change the other.
+
+This loop is all that backpropagation is. minidl turns any model into such a list of operations,
+and you can print it:
+"""
 
 
-def network(
-    options: argparse.Namespace, depth: int = 1, start: Any = "he_normal", optimizer: Any = None
-) -> Sequential:
-    """64 pixels → `depth` layers of 32 ReLUs → 10 probabilities. The same weights at each call."""
-    utils.set_random_seed(options.seed)
-    model = Sequential([Input((64,), name="pixels")])
+# %%
+def network(depth: int, activation: type[Layer] = layers.ReLU) -> minidl.Sequential:
+    """64 pixels → `depth` hidden layers of 32 units → 10 logits. The same weights at each call."""
+    minidl.utils.set_random_seed(options.seed)
+    model = minidl.Sequential([minidl.Input((64,))])
     for number in range(1, depth + 1):
-        model.add(layers.Dense(32, "relu", kernel_initializer=start, name=f"hidden{number}"))
+        small = minidl.initializers.RandomNormal(stddev=0.1)
+        model.add(layers.Dense(32, kernel_initializer=small, name=f"hidden{number}"))
+        model.add(activation(name=f"activation{number}"))
     model.add(layers.Dense(10, name="logits"))
-    model.add(layers.Softmax(name="probabilities"))
-    optimizer = optimizer or optimizers.SGD(options.learning_rate, momentum=0.9)
-    model.compile(optimizer, "sparse_categorical_crossentropy", ["accuracy"], engine="numpy")
+    loss = minidl.losses.SparseCategoricalCrossentropy(from_logits=True)
+    model.compile(minidl.optimizers.SGD(options.learning_rate), loss, ["accuracy"], engine="numpy")
     return model
 
 
-def follow_one_batch(train: Data, options: argparse.Namespace) -> None:
-    say("1. One batch of 5 digits, forward and backward. A gradient has the shape of its tensor.")
-    model, x, labels = network(options), train[0][:5], train[1][:5]
-    w1, b1, w2, b2 = model.get_weights()
+print(network(1).lower([(None, 64)]))
 
-    h = np.maximum(x @ w1 + b1, 0)  # (5, 64) @ (64, 32) → (5, 32)
-    z = h @ w2 + b2  # (5, 32) @ (32, 10) → (5, 10)
-    p = np.exp(z) / np.exp(z).sum(axis=1, keepdims=True)
-    loss = -np.log(p[np.arange(5), labels]).mean()
+# %% [markdown]
+r"""
+## Training in four lines
 
-    dz = (p - np.eye(10)[labels]) / 5  # softmax and cross-entropy, taken together
-    dw2, db2 = h.T @ dz, dz.sum(axis=0)
-    dh = dz @ w2.T
-    da = dh * (h > 0)  # a ReLU that was off passes nothing back
-    dw1, db1 = x.T @ da, da.sum(axis=0)
+A whole model keeps the same promise as a layer: `forward` returns the output and a backward
+function. So does a loss. A step of training goes forward through both, and backward through both.
+Then the **optimizer** moves each weight against its `.grad`, and clears that for the next batch.
+Without the clearing, old gradients would pile up, since layers only ever add to them.
+"""
 
-    found = model.gradients(x, labels, at=["hidden1", "logits"])
-    by_hand = {"z": dz, "w2": dw2, "b2": db2, "h": dh, "w1": dw1, "b1": db1}
-    by_model = dict(zip(["w1", "b1", "w2", "b2", "h", "z"], found.weights + found.at, strict=True))
-    say("   h = relu(x @ w1 + b1)     z = h @ w2 + b2     loss = cross_entropy(softmax(z))")
-    say(f"The loss is {loss:.4f} by hand, and {found.loss:.4f} by the library. Going backward:")
-    rows = [
-        [f"dL/d{name}", d.shape, f"{size(d):.4f}", f"{np.abs(d - by_model[name]).max():.0e}"]
-        for name, d in by_hand.items()
-    ]
-    say(text_table(["gradient", "shape", "typical size", "hand minus library"], rows))
+# %%
+(x_train, y_train), valid = digits(options.seed)
 
 
-def compare_initializers(train: Data, valid: Data, options: argparse.Namespace) -> None:
-    say(f"\n2. Starting weights, in a network of {options.depth} hidden layers.")
-    starts = {
-        "too small (0.01)": initializers.RandomNormal(stddev=0.01),
-        "He": initializers.HeNormal(),
-        "too large (1)": initializers.RandomNormal(stddev=1.0),
-    }
-    forward, backward, rows = {}, {}, []
-    for name, start in starts.items():
-        model = network(options, options.depth, start)
-        with np.errstate(all="ignore"):  # overflowing is what too large a start does
-            found = model.gradients(*train, at=model.layers[:-2])
-        forward[name], backward[name] = list(map(size, found.outputs)), list(map(size, found.at))
-        try:
-            model.fit(*train, epochs=options.epochs, verbose=0)
-            outcome = f"{model.evaluate(*valid, verbose=0)[1]:.1%}"
-        except FloatingPointError:
-            outcome = "blew up"
-        ends = [forward[name][0], forward[name][-1], backward[name][-1], backward[name][0]]
-        rows.append([name, *(f"{value:.0e}" for value in ends), outcome])
-    say("The typical size of outputs going forward, and of gradients coming back, at the start:")
-    last = options.depth
-    header = ["weights", "output 1", f"output {last}", f"gradient {last}", "gradient 1", "trained"]
-    say(text_table(header, rows))
-    say("Each layer multiplies the signal by a factor, both ways. He makes that factor about 1.")
-    panels = {"size of the output": forward, "size of its gradient": backward}
-    chart(options.out / "initialization.png", "hidden layer", panels)
+def train(model: minidl.Model) -> list[float]:
+    """Return the mean loss of each epoch."""
+    rng, history = np.random.default_rng(options.seed), []
+    for _ in range(options.epochs):
+        total = 0.0
+        for batch in np.array_split(rng.permutation(len(x_train)), 40):
+            logits, back_model = model.forward(x_train[batch], training=True)
+            losses, back_loss = model.loss.forward(y_train[batch], logits)
+            back_model(back_loss(np.full(len(batch), 1 / len(batch))))  # the slope of a mean
+            model.optimizer.step(model.trainable_variables)
+            total += losses.sum()
+        history.append(total / len(x_train))
+    return history
 
 
-def compare_ways_to_step(train: Data, valid: Data, options: argparse.Namespace) -> None:
-    rate, everything = options.learning_rate, len(train[0])
+model = network(1)
+curves = {"right gradient": train(model)}
+print(f"Validation accuracy: {model.evaluate(*valid, verbose=0)[1]:.3f}")
 
-    def race(runs: Mapping[str, tuple[optimizers.Optimizer, int]]) -> Lines:
-        losses, rows = {}, []
-        for name, (optimizer, batch_size) in runs.items():
-            model = network(options, optimizer=optimizer)
-            history = model.fit(*train, batch_size, options.epochs, verbose=0).history
-            losses[name], accuracy = history["loss"], model.evaluate(*valid, verbose=0)[1]
-            rows.append([name, optimizer.iterations, f"{losses[name][-1]:.3f}", f"{accuracy:.1%}"])
-        say(text_table(["", "steps", "last loss", "accuracy"], rows))
-        return losses
+# %% [markdown]
+r"""
+`model.fit`, which later chapters use, is this loop with bookkeeping round it.
+[One batch through the source](../docs/one-batch.md) follows the four lines into the library.
 
-    say(f"\n3. Three optimizers, from the same weights, at a learning rate of {rate:g}.")
-    by_optimizer = race(
-        {
-            "SGD": (optimizers.SGD(rate), 32),
-            "momentum": (optimizers.SGD(rate, momentum=0.9), 32),
-            "Adam": (optimizers.Adam(rate), 32),
-        }
-    )
-    say(f"\n4. Full batch against mini-batch, with momentum. Each sees {options.epochs} epochs.")
-    batches = {"full batch": everything, "batches of 256": 256, "batches of 32": 32}
-    by_batch = race({name: (optimizers.SGD(rate, momentum=0.9), n) for name, n in batches.items()})
-    say("A full batch gives the exact gradient, but only one step for each pass over the data.")
-    panels = {"loss, by optimizer": by_optimizer, "loss, by batch size": by_batch}
-    chart(options.out / "training.png", "epoch", panels)
+## Experiment: a wrong gradient
+
+Let us make a likely mistake, and forget the ReLU's slope in its backward pass. The gradient of the
+hidden layer is then simply wrong. How badly will the network train?
+"""
 
 
-def check_that_it_learns(train: Data, valid: Data, options: argparse.Namespace) -> None:
-    say("\n5. Does it really learn? Ask this of any new model.")
-    model = network(options)
-    first, _ = model.evaluate(*train, verbose=0)
-    model.fit(*train, epochs=options.epochs, verbose=0)
-    last, _ = model.evaluate(*train, verbose=0)
-    _, accuracy = model.evaluate(*valid, verbose=0)
-    chance = np.bincount(valid[1]).max() / len(valid[1])
-    gradients = model.gradients(*train).weights
-    smallest = min(map(size, gradients))
-    dead = np.count_nonzero(gradients[1] == 0)  # a unit whose bias gets nothing is never on
-    checks = [
-        (
-            abs(first - np.log(10)) < 0.5,
-            f"It starts near ln 10 = 2.303, a blind guess: {first:.3f}.",
-        ),
-        (last < first / 2, f"The loss falls by half or more: it ends at {last:.3f}."),
-        (accuracy > 2 * chance, f"It beats chance, {chance:.1%}, on new digits: {accuracy:.1%}."),
-        (smallest > 0, f"Every weight array gets a gradient: the smallest is {smallest:.0e}."),
-        (dead < 16, f"Most ReLUs are alive: {32 - dead} of 32 switch on for some digit."),
-    ]
-    for passed, text in checks:
-        say(f"{'yes' if passed else 'NO ':3}  {text}")
+# %%
+class CarelessReLU(Layer):
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        return np.maximum(x, 0), lambda dy: dy
 
 
-def check_numerically(train: Data, options: argparse.Namespace) -> None:
-    say("\n6. The numerical check: move one weight by a step h, and measure the slope of the loss.")
-    x, labels, steps = train[0][:32], train[1][:32], 10.0 ** -np.arange(1, 13)
-    errors = {}
-    for dtype in ("float64", "float32"):
-        model = network(options).astype(dtype)
-        kernel, gradient = model.weights[0], model.gradients(x, labels).weights[0]
-        start, nudge = kernel.value, np.zeros_like(kernel.value)
-        entry = np.abs(gradient).argmax()
-        slopes = []
-        for h in steps:
-            nudge.flat[entry] = h
-            kernel.value = start + nudge
-            ahead, _ = model.evaluate(x, labels, verbose=0)
-            kernel.value = start - nudge
-            behind, _ = model.evaluate(x, labels, verbose=0)
-            slopes.append((ahead - behind) / (2 * h))
-        errors[dtype] = np.abs(np.array(slopes) / gradient.flat[entry] - 1)
-    rows = [[f"{value:.0e}" for value in row] for row in zip(steps, *errors.values(), strict=True)]
-    say(text_table(["h", "error in float64", "in float32"], rows))
-    say("A long step measures the curve, not its slope. A short one is lost in rounding.")
-    chart(options.out / "step_size.png", "step h", {"relative error of the slope": errors}, steps)
-    say("\nminidl.gradcheck does this for every tensor, in float64:")
-    model = network(options)
-    model.name = "digits"
-    say(check_model(model, x, labels))
+careless = network(1, CarelessReLU)
+curves["wrong gradient"] = train(careless)
+print(f"Validation accuracy: {careless.evaluate(*valid, verbose=0)[1]:.3f}")
+show(chart("epoch", {"training loss": curves}), options.out / "training.png")
 
+# %% [markdown]
+r"""
+It trains. The loss falls smoothly, and had you seen only that curve, you would have suspected
+nothing. A wrong gradient often still points roughly downhill, and the last layer makes up for the
+rest. So a falling loss does not show that a backward pass is right. We need a real test.
 
-def size(values: np.ndarray) -> float:
-    """The root mean square: how large a typical entry is."""
-    return float(np.sqrt(np.mean(np.square(values, dtype=float))))
+## Checking a gradient
 
+A slope can be measured with no calculus. Move one entry by a small step $h$ each way, keep all the
+others still, and see how the function responds:
 
-def chart(path: Path, across: str, panels: Mapping[str, Lines], steps: Any = None) -> None:
-    """Panels of lines on a logarithmic scale, against 1, 2, 3... or against `steps`."""
-    from minidl.workflow.plots import Plot
+$$\frac{\partial f}{\partial x_i} \approx \frac{f(x_i + h) - f(x_i - h)}{2h}$$
 
-    figure = Plot(4.5 * len(panels), 3.2)
-    for place, (title, lines) in enumerate(panels.items(), start=1):
-        axes = figure.add_subplot(1, len(panels), place, xlabel=across, ylabel=title, yscale="log")
-        for name, values in lines.items():
-            axes.plot(
-                range(1, len(values) + 1) if steps is None else steps, values, ".-", label=name
-            )
-        if steps is not None:
-            axes.set_xscale("log")
-        axes.grid(alpha=0.25)
-        axes.legend()
-    figure.savefig(path)
+This is a **finite difference**. Why go both ways? By Taylor's formula,
+$f(x \pm h) = f \pm h f' + h^2 f'' / 2 \pm h^3 f''' / 6 + \dots$ The subtraction cancels the $f''$
+term, so the error shrinks as $h^2$, where a step to one side leaves an error that shrinks as $h$.
+It would seem that the smaller the step, the better. Try it on $\tanh$ at 1:
+"""
 
+# %%
+steps, slope, errors = 10.0 ** -np.arange(1, 13), 1 - np.tanh(1.0) ** 2, {}
+for dtype in ("float64", "float32"):
+    ahead, behind = np.tanh((1 + steps).astype(dtype)), np.tanh((1 - steps).astype(dtype))
+    errors[dtype] = np.abs((ahead - behind) / (2 * steps) / slope - 1)
+figure = chart("step h", {"relative error of the slope": errors}, steps, log="xy")
+show(figure, options.out / "step_size.png")
 
-if __name__ == "__main__":
-    main()
+# %% [markdown]
+r"""
+On the right, a long step measures the curve instead of its slope. On the left, two nearly equal
+numbers are subtracted, and little but their rounding is left. So check in float64, with a step near
+$10^{-5}$. It takes two forward passes for *each* entry, which is why nobody trains this way.
+
+`minidl.gradcheck` does this for a layer's input and for all its weights:
+"""
+
+# %%
+sample = np.random.default_rng(0).standard_normal((4, 5))
+print(check_layer(Tanh(), sample), check_layer(CarelessReLU(), sample), sep="\n\n")
+
+# %% [markdown]
+r"""
+## Experiment: a right gradient
+
+With gradients that we can trust, we can stack as many layers as we like. More layers should do
+better still.
+"""
+
+# %%
+deep = network(options.depth)
+found = deep.gradients(x_train, y_train, at=deep.layers[1::2])  # at each activation's output
+sizes = {"size of the output": {"": [np.sqrt(np.mean(y**2)) for y in found.outputs]}}
+show(chart("hidden layer", sizes, log="y"), options.out / "initialization.png")
+
+rows = [
+    [1, curves["right gradient"][-1], model.evaluate(*valid, verbose=0)[1]],
+    [options.depth, train(deep)[-1], deep.evaluate(*valid, verbose=0)[1]],
+]
+table(["hidden layers", "last loss", "validation accuracy"], rows)
+
+# %% [markdown]
+r"""
+The wrong gradient learned, and the right one does not: with ten layers the loss stays near
+$\ln 10$. The picture gives the reason. Each layer shrinks the signal, until almost nothing of the
+digit reaches the end. [Chapter 4](optimization.py) mends this by changing one number.
+
+## Questions
+
+**1.** In the single neuron, set $b = -4$. What are the gradients of $w$ and $b$ now?
+
+<details><summary>Answer</summary>
+
+Both are zero. Now $a = -1$, so the ReLU is off and passes nothing back, although the loss is 9. A
+unit that is off for every sample gets no gradient to bring it back, and is called *dead*.
+
+</details>
+
+**2.** Why is $db$ a sum over the batch, while $dX$ is not?
+
+<details><summary>Answer</summary>
+
+Every sample uses the same bias, so the bias has a path through each. A row of $X$ touches only its
+own row of the output. In general, whatever is broadcast going forward is summed going backward.
+
+</details>
+
+**3.** A layer computes $Y = X + XM$, with a square matrix $M$. What are $dM$ and $dX$?
+
+<details><summary>Answer</summary>
+
+The addition hands $dY$ to both terms. The second term is a dense layer, so $dM = X^\top dY$. There
+are two paths from $X$, so $dX = dY + dY\,M^\top$.
+
+</details>
+
+**4.** Why does training need so much more memory than predicting?
+
+<details><summary>Answer</summary>
+
+Each backward function holds on to arrays from its forward pass, such as $X$ for $dW$, until the
+walk comes back to it. When predicting, each array can be dropped as soon as it has been read.
+
+</details>
+
+## Things to try
+
+- Train `network(1, Tanh)`. Then put a mistake into `Tanh`, and see what the checker calls it.
+- Run with `--depth 2`, `4` and `6`. Where does learning stop?
+- Run with `--learning-rate 1` and `--epochs 40`. Does the wrong gradient still keep up?
+
+Next, [chapter 4](optimization.py) gets a deep network to train.
+"""

@@ -1,132 +1,271 @@
-"""Train a small convolutional network to tell whether a crop of a football pitch holds a ball."""
+# %% [markdown]
+r"""
+# 6. Ball or no ball: a convolutional network
 
-import argparse
+Here is a small crop of a football pitch. Is there a ball in it? The ball may be anywhere and of any
+size, and there are white lines and white shirts to mistake for it.
 
+This chapter is one whole project, in the order in which you would do your own: look at the data,
+set a baseline, build a network, train it, score it, save it, and find out what it has learned.
+"""
+
+# %%
 import numpy as np
 
 import minidl
-from lessons.options import count, lesson_parser
+from lessons.support.drawings import in_a_row
+from lessons.support.options import begin
+from lessons.support.samples import describe, load_crops, save_held_out
+from lessons.support.showing import show, table
 from minidl import layers
-from minidl.data import ImageSet
-from minidl.data.crops import cut_crops
-from minidl.data.synthetic import BALL_CLASSES, ball_crops
-from minidl.data.yolo.description import find_description
-from minidl.support.files import writable_folder
-from minidl.support.terminal import say
-from minidl.support.text_tables import text_table
-from minidl.workflow.commands.exits import clear_errors
 from minidl.workflow.curves import read_curves
 from minidl.workflow.evaluation import Evaluation
+from minidl.workflow.plots import Plot, plot_curves, plot_images
 from minidl.workflow.prototype import PrototypeClassifier
 
-SIZE = 64
+options = begin("ball_cnn")
 
+# %% [markdown]
+r"""
+## The data
 
-def build_model(filters: list[int], dropout: float) -> minidl.Sequential:
-    """Each block looks for patterns in 3x3 patches, then halves the picture: 64 → 31 → 14 → 6."""
-    model = minidl.Sequential([minidl.Input((SIZE, SIZE, 3)), layers.Rescaling(1 / 255)])
-    for number in filters:
-        model.add(layers.Conv2D(number, 3, activation="relu"))
-        model.add(layers.MaxPooling2D())
-    model.add(layers.Flatten())  # (batch, 6, 6, 64) → (batch, 2304)
-    model.add(layers.Dense(64, activation="relu"))
-    if dropout:
-        model.add(layers.Dropout(dropout))
-    model.add(layers.Dense(1, activation="sigmoid"))  # the probability of a ball
-    model.compile(optimizer="adam", loss="binary_crossentropy", metrics=["accuracy"])
-    return model
+Each crop is 64×64 pixels, with three channels from 0 to 255. The label is 0 for no ball and 1 for a
+ball. The crops are drawn by a program, unless you give `--data` real ones. The test split is put
+aside, and this script never scores it.
+"""
 
+# %%
+crops = load_crops(options)
+describe(crops)
+save_held_out(crops, options.out)
+classes = crops.class_names
+x_train, y_train = crops.arrays("train")
+x_valid, y_valid = crops.arrays("validation")
 
-def load_crops(options: argparse.Namespace) -> ImageSet:
-    """Drawn crops, crops cut from a YOLO export, or a folder of crops that were cut before."""
-    splitting = {"group_by": options.group_by, "seed": options.seed}
-    if options.data is None:
-        say("These crops are synthetic. Give --data a YOLO export to train on real frames.")
-        return ball_crops(size=SIZE, seed=options.seed)
-    if find_description(options.data) is None:
-        return ImageSet.from_folder(options.data, SIZE, class_names=BALL_CLASSES, **splitting)
-    crops = cut_crops(options.data, ball_class=options.ball_class, size=SIZE, **splitting)
-    crops.write(options.out / "crops")
-    return crops
+mixed = np.random.default_rng(options.seed).permutation(len(y_train))
+shown = np.concatenate([mixed[y_train[mixed] == label][:6] for label in (1, 0)])
+sheet = plot_images(x_train[shown], [classes[label] for label in y_train[shown]], columns=6)
+show(sheet, options.out / "sample_crops.png")
 
+# %% [markdown]
+r"""
+## The score to beat
 
-@clear_errors()
-def main(arguments: list[str] | None = None) -> None:
-    options = parse(arguments)
-    from minidl.workflow.plots import plot_curves, plot_images  # slow, and --help does without
+The prototypes of [chapter 1](prototype_baseline.py) did well on centred digits.
+"""
 
-    minidl.utils.set_random_seed(options.seed)
-    model = build_model(options.filters, options.dropout)
-    out = writable_folder(options.out)
+# %%
+baseline = PrototypeClassifier(x_train, y_train)
+print("Prototype baseline:", Evaluation(y_valid, baseline.predict(x_valid), classes).headline())
+show(plot_images(baseline.prototypes, classes), options.out / "prototypes.png")
 
-    say("1. The data: no_ball = 0, ball = 1. The test split is left alone.")
-    crops = load_crops(options)
-    say(text_table(["split", *BALL_CLASSES], [[name, *n] for name, n in crops.counts().items()]))
-    for remark in crops.remarks:
-        say(remark)
-    x_train, y_train = crops.arrays("train")
-    x_valid, y_valid = crops.arrays("validation")
-    mixed = np.random.default_rng(options.seed).permutation(len(y_train))
-    shown = np.concatenate([mixed[y_train[mixed] == label][:12] for label in (1, 0)])
-    sheet = plot_images(x_train[shown], [BALL_CLASSES[label] for label in y_train[shown]], 6)
-    sheet.savefig(out / "sample_crops.png")
+# %% [markdown]
+r"""
+Here they do little better than a coin. The mean of balls in many places is a pale smear, which
+looks like no ball at all.
 
-    say("\n2. The score to beat: the nearest class mean.")
-    guesses = PrototypeClassifier(x_train, y_train).predict(x_valid)
-    say(f"Prototype baseline: {Evaluation(y_valid, guesses, BALL_CLASSES).headline()}")
+## The network
 
-    say("\n3. The network.")
-    model.summary()
+A **convolutional network**, or CNN, repeats one block: a convolution to find patterns, a ReLU, and
+pooling to halve the picture. As the maps get smaller we can afford more of them. At the end,
+`Flatten` lays the last maps out as one long row, and dense layers turn that into an answer.
+`Flatten` only moves numbers, so its backward pass moves them back: it reshapes $dy$ to the shape of
+$x$.
+"""
 
-    say("\n4. Training. The weights of the epoch with the best validation accuracy are kept.")
-    keep_best = minidl.callbacks.EarlyStopping(
-        "val_accuracy", patience=options.epochs, restore_best_weights=True
-    )
-    history = model.fit(
-        crops.dataset("train", batch_size=32),
-        validation_data=crops.dataset("validation"),
-        epochs=options.epochs,
-        callbacks=[keep_best],
-    ).history
-    model.save(out / "model.keras")
-    plot_curves(history).savefig(out / "training_curves.png")
+# %%
+model = minidl.Sequential([minidl.Input((64, 64, 3)), layers.Rescaling(1 / 255)])
+for filters in options.filters:  # 16, 32 and 64
+    model.add(layers.Conv2D(filters, 3, activation="relu"))
+    model.add(layers.MaxPooling2D())
+model.add(layers.Flatten())  # (batch, 6, 6, 64) → (batch, 2304)
+model.add(layers.Dense(64, activation="relu"))
+if options.dropout:
+    model.add(layers.Dropout(options.dropout))
+model.add(layers.Dense(1, activation="sigmoid"))  # the probability of a ball
+model.summary()
 
-    say(f"\n5. The result, from epoch {np.argmax(history['val_accuracy']) + 1}.")
-    outputs = model.predict(x_valid, verbose=0)
-    scores = Evaluation(y_valid, outputs, BALL_CLASSES, crops.groups_of("validation"))
-    say(f"Validation: {scores.headline()}")
-    say("\n".join([*crops.caveats.get("validation", []), scores.confusion_table()]))
-    say(read_curves(history, chance=np.bincount(y_valid).max() / len(y_valid)).text)
-    say(f"Wrote model.keras, training_curves.png and sample_crops.png in {out}")
+# %% tags=["hide-input"]
+ends = [one for one in model.layers if isinstance(one, layers.MaxPooling2D | layers.Dense)]
+boxes = ["crop\n64×64×3"]
+for at, one in enumerate(ends, start=1):
+    kind = "dense" if isinstance(one, layers.Dense) else f"block {at}"
+    boxes.append(f"{kind}\n{'×'.join(map(str, one.output.shape[1:]))}")
+show(in_a_row(boxes, gap=1.2), options.out / "network.png")
 
-    say("\n6. One validation crop, through the model as read back from its file.")
-    reloaded = minidl.models.load_model(out / "model.keras")
-    example = y_valid.argmax()
-    probability = reloaded.predict(x_valid[[example]], verbose=0).item()
-    answer, truth = BALL_CLASSES[probability > 0.5], BALL_CLASSES[y_valid[example]]
-    say(f"Prediction: {answer}, with P(ball) = {probability:.3f}. Its label is {truth}.")
+# %% [markdown]
+r"""
+Check the table against [chapter 5](convolution.py). The first convolution takes 64 to 62, and
+pooling takes that to 31. The second has 3 · 3 · 16 · 32 + 32 = 4,640 weights. Of the 171,169
+weights in all, 147,520 are in the first dense layer.
 
+## A loss for yes or no
 
-def parse(arguments: list[str] | None) -> argparse.Namespace:
-    parser = lesson_parser("ball_cnn", __doc__)
-    add = parser.add_argument
-    add("--data", help="a YOLO export (folder, zip or data.yaml), or folders ball/ and no_ball/")
-    add("--epochs", type=count, default=15, help="passes over the training crops (default: 15)")
-    add("--dropout", type=float, default=0.0, help="share of dense units to drop, such as 0.5")
-    add("--filters", nargs="+", default=["16,32,64"], help="for each block (default: 16 32 64)")
-    add("--ball-class", default="ball", metavar="NAME", help="the export's name for the ball")
-    add("--group-by", metavar="PATTERN", help='split afresh: "prefix", "folder" or a regex')
-    options = parser.parse_args(arguments)
-    filters = " ".join(options.filters).replace(",", " ").split()
-    if not 1 <= len(filters) <= 4 or not all(word.isdecimal() and int(word) for word in filters):
-        parser.error(f"--filters takes 1 to 4 counts, such as 16 32 64, not {' '.join(filters)}")
-    if not 0 <= options.dropout < 1:
-        parser.error(f"--dropout must be from 0 to below 1, not {options.dropout}")
-    if options.data is None and (options.group_by or options.ball_class != "ball"):
-        parser.error("--group-by and --ball-class describe your own data: give --data too")
-    options.filters = [int(word) for word in filters]
-    return options
+With two classes, one logit is enough. Fix the logit of "no ball" at 0, and softmax gives the ball
+the probability $p = e^z / (e^z + 1) = 1 / (1 + e^{-z})$, which is the sigmoid. For a label $y$ of 0
+or 1, the cross-entropy becomes the **binary cross-entropy**:
 
+$$L = -y \ln p - (1 - y) \ln (1 - p)$$
 
-if __name__ == "__main__":
-    main()
+Its slope in $p$ is $(p - y) / (p\,(1 - p))$, and the sigmoid's slope is $p\,(1 - p)$. Their product
+is the same simple gradient that we met in [chapter 2](gradient_descent.py):
+
+$$\frac{\partial L}{\partial z} = p - y$$
+
+Why not use the squared error, $(p - y)^2$? Its gradient keeps the sigmoid's slope as a factor.
+Compare the two for a crop that does hold a ball:
+"""
+
+# %%
+z = np.array([-6.0, -2.0, 0.0, 2.0])
+p = 1 / (1 + np.exp(-z))
+rows = zip(z, p, -np.log(p), p - 1, 2 * (p - 1) * p * (1 - p), strict=True)
+table(["logit", "p", "cross-entropy", "its gradient", "squared error's gradient"], rows)
+
+# %% [markdown]
+r"""
+In the first row the model is sure and wrong. Cross-entropy pushes with 0.998, nearly as hard as it
+can. The squared error pushes with 0.005, and would leave the worst mistakes alone.
+
+## Training
+
+`compile` chooses the optimizer and the loss, and `fit` runs the loop of [chapter 3](backprop.py).
+After each epoch it scores the validation crops, which it never trains on. A **callback** is an
+object that `fit` calls at such moments. Ours keeps the weights of the best epoch.
+"""
+
+# %%
+model.compile(optimizer="adam", loss="binary_crossentropy", metrics=["accuracy"])
+keep_best = minidl.callbacks.EarlyStopping(
+    "val_accuracy", patience=options.epochs, restore_best_weights=True
+)
+history = model.fit(
+    crops.dataset("train", batch_size=32),
+    validation_data=crops.dataset("validation"),
+    epochs=options.epochs,
+    callbacks=[keep_best],
+    verbose=2,
+)
+show(plot_curves(history), options.out / "training_curves.png")
+
+# %% [markdown]
+r"""
+These are the **learning curves**. Read them before you read the score.
+
+| What you see | What it means |
+|---|---|
+| Both losses fall | It is learning |
+| Training loss falls while validation loss rises | **Overfitting**: it learns the crops by heart |
+| Training accuracy stays low | **Underfitting**: too small a model, or too little training |
+| Validation is all but perfect | An easy task, or a fault from [chapter 7](overfitting.py) |
+
+## The result
+
+We save the model, read it back, and score what was read. That way the score belongs to the file.
+"""
+
+# %%
+model.save(options.out / "model.keras")
+model = minidl.models.load_model(options.out / "model.keras")
+
+probabilities = model.predict(x_valid, verbose=0)
+scores = Evaluation(y_valid, probabilities, classes, crops.groups_of("validation"))
+print("Validation:", scores.headline(), *crops.caveats.get("validation", []))
+print(scores.confusion_table())
+print(read_curves(history, chance=np.bincount(y_valid).max() / len(y_valid)).text)
+
+n = y_valid.argmax()  # the first crop with a ball
+print(f"Prediction: {classes[scores.predicted[n]]}, with P(ball) = {probabilities[n, 0]:.3f}.")
+
+# %% [markdown]
+r"""
+The network is far ahead of the baseline. Its score is a little hopeful, because we chose the epoch
+by these same validation crops. When you have finished trying things, score the test split, once:
+
+```sh
+minidl evaluate runs/ball_cnn
+```
+
+## Experiment: does it find a ball anywhere?
+
+We turned to convolution so that a pattern would be found in any place. Let us test that. We paint a
+ball on plain grass, move it over the whole crop, and note the network's answer for each place. Then
+we do the same with a white square.
+"""
+
+# %%
+down, across = np.mgrid[:64, :64]
+places = [(r, c) for r in range(2, 64, 4) for c in range(2, 64, 4)]
+shapes = {
+    "ball": [np.hypot(down - r, across - c) < 6 for r, c in places],
+    "square": [np.maximum(abs(down - r), abs(across - c)) < 6 for r, c in places],
+}
+maps, rows = {}, []
+for name, masks in shapes.items():
+    painted = np.where(np.array(masks)[..., None], 235, [65, 130, 50]).astype("uint8")
+    found = maps[name] = model.predict(painted, verbose=0).reshape(16, 16)
+    rows.append([name, f"{found[4:12, 4:12].mean():.2f}", f"{found[1::13, 1::13].mean():.2f}"])
+table(["P(ball) for a", "in the middle", "near a corner"], rows)
+
+# %% tags=["hide-input"]
+figure = Plot(7, 3)
+for axes, (name, found) in zip(figure.subplots(1, 2), maps.items(), strict=True):
+    drawn = axes.imshow(found, vmin=0, vmax=1, extent=(0, 64, 64, 0))
+    axes.set_title(f"a {name} centred here")
+figure.colorbar(drawn, ax=figure.axes, label="P(ball)")
+show(figure, options.out / "places.png")
+
+# %% [markdown]
+r"""
+Trained on the drawn crops, it misses a plain ball near a corner, and it takes a square for a ball.
+Both faults come from the data. The drawn balls are never centred near the border, and although the
+convolutions work alike everywhere, the dense layer after `Flatten` has separate weights for each
+place. And no crop ever held a small white square, so nothing asked the network to care about
+roundness.
+
+A network learns the simplest rule that fits its training data, and that need not be the rule that
+you had in mind. The validation score cannot warn you, because its crops were drawn in the same way.
+
+## Questions
+
+**1.** Most of the weights are in the first dense layer. Is that where most of the arithmetic is?
+
+<details><summary>Answer</summary>
+
+No. A dense weight is used once for each crop. A weight of the second convolution is used at each of
+29 · 29 places, so that layer does over twenty times as many multiplications.
+
+</details>
+
+**2.** How could you change the network so that it treats all places alike?
+
+<details><summary>Answer</summary>
+
+Replace `Flatten` by `GlobalMaxPooling2D`, which keeps only the largest number of each feature map.
+The dense layer is then told whether a pattern was found, and not where. It also gets far smaller.
+
+</details>
+
+**3.** A real ball is about 11 pixels wide, so its crop is enlarged and looks blurred. What would
+the network learn if the crops without a ball were cut larger, and so looked sharp?
+
+<details><summary>Answer</summary>
+
+That blurred means ball. It would score well on crops cut in that way, and be useless on others.
+Both classes must go through exactly the same preparation.
+
+</details>
+
+## Things to try
+
+- Make it underfit, with `--filters 1 1 1 --epochs 3`.
+- Use one block, `--filters 16`. The network has more weights than before. Is it better?
+- Make the change of question 2, and look at the corners again.
+- Remove the `Rescaling` layer, and watch the first epoch's loss.
+- Compare three values of `--seed` before you believe a difference between two settings.
+- Train on real frames: `--data football.zip` takes a YOLO export, or folders `ball/` and
+  `no_ball/`. [Running the chapters](../docs/running-the-chapters.md#the-ball-cnn-on-real-frames)
+  gives the results on one such set.
+
+Next, [chapter 7](overfitting.py) shows three ways in which a good score can be false.
+"""

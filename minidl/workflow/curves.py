@@ -5,7 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from minidl import callbacks
+
 History = Mapping[str, Sequence[float]]
+Fitted = History | callbacks.History  # what `fit` returns, or its `history`
 
 
 class Reading(NamedTuple):
@@ -15,8 +18,13 @@ class Reading(NamedTuple):
     text: str
 
 
-def join_histories(*histories: History) -> dict[str, list[float]]:
+def as_lists(fitted: Fitted) -> History:
+    return fitted.history if isinstance(fitted, callbacks.History) else fitted
+
+
+def join_histories(*phases: Fitted) -> dict[str, list[float]]:
     """One history of several phases, with the measures that all of them recorded."""
+    histories = [as_lists(phase) for phase in phases]
     shared = [key for key in histories[0] if all(key in history for history in histories)]
     return {key: [value for history in histories for value in history[key]] for key in shared}
 
@@ -27,11 +35,12 @@ def accuracy_key(history: History) -> str | None:
     return next((key for key in history if key.removeprefix("sparse_") in names), None)
 
 
-def read_curves(history: History, chance: float = 0.5) -> Reading:
+def read_curves(history: Fitted, chance: float = 0.5) -> Reading:
     """Read a `fit` history that holds loss and accuracy, for training and validation.
 
     `chance` is the accuracy of always answering with the commonest class.
     """
+    history = as_lists(history)
     key = accuracy_key(history)
     if key is None or not len(history.get(f"val_{key}", ())):
         raise ValueError(

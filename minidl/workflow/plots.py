@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from minidl.workflow.curves import History, accuracy_key
+from minidl.workflow.curves import Fitted, accuracy_key, as_lists
 from minidl.workflow.evaluation import Evaluation
 
 _WIDE_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
@@ -56,8 +56,9 @@ def _shorten(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"
 
 
-def plot_curves(history: History, phase_start: int | None = None, title: str = "") -> Plot:
+def plot_curves(history: Fitted, phase_start: int | None = None, title: str = "") -> Plot:
     """Loss and accuracy by epoch. A line marks fine-tuning, after `phase_start` epochs."""
+    history = as_lists(history)
     measures = {"loss": "loss"} | ({key: "accuracy"} if (key := accuracy_key(history)) else {})
     figure = Plot(4.5 * len(measures), 3.4)
     panels = figure.subplots(1, len(measures), squeeze=False)[0]
@@ -102,8 +103,9 @@ def plot_images(
     captions: Sequence[str] | None = None,
     columns: int = 8,
     title: str = "",
+    size: float = 1.4,
 ) -> Plot:
-    """A sheet of images, each with its caption.
+    """A sheet of images, each `size` inches wide and with its caption.
 
     RGB images hold 0 to 255. An image of one channel, such as a digit or a feature map, is drawn in
     grey from its own lowest value to its highest.
@@ -114,7 +116,8 @@ def plot_images(
     columns = min(columns, len(images))
     rows = -(-len(images) // columns)
     lines = max(len(str(caption).splitlines()) for caption in captions)
-    width, height = 1.4 * columns, (1.4 + 0.17 * lines) * rows + (0.4 if title else 0)
+    tall = size * min(1, max(np.shape(image)[0] / np.shape(image)[1] for image in images))
+    width, height = size * columns, (tall + 0.17 * lines) * rows + (0.4 if title else 0)
     figure = Plot(max(width, 0.1 * len(title)), height)
     for place, (image, caption) in enumerate(zip(images, captions, strict=True), start=1):
         pixels = np.asarray(image)

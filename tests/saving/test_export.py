@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 import minidl
-from lessons import ball_cnn, shot_classifier
-from minidl.applications import EfficientNetB0
 from minidl.data.synthetic import ball_crops, batters
+from parity import architectures
 from tests.applications.weights import imagenet_file
 from tests.saving import models
 from tests.saving.models import data, outputs
@@ -79,10 +78,10 @@ def test_an_export_predicts_the_same(keras, build, name, tmp_path, capsys):
 @pytest.mark.parametrize("lesson", ["ball_cnn", "shot_classifier"])
 def test_the_lessons_models_export(keras, lesson, name, tmp_path):
     if lesson == "ball_cnn":
-        model, x = ball_cnn.build_model([16, 32, 64], 0.5), ball_crops((2,)).images
+        model, x = architectures.ball_cnn(minidl), ball_crops((2,)).images
     elif os.environ.get("MINIDL_SLOW_TESTS"):
-        base = EfficientNetB0(False, imagenet_file(), input_shape=(224, 224, 3), pooling="avg")
-        model, x = shot_classifier.build_model(base, 5), batters((1,), 224).images[:3]
+        model, _ = architectures.transfer_model(minidl, weights=imagenet_file())
+        x = batters((1,), 224).images[:3]
     else:
         pytest.skip("converting EfficientNet is slow: set MINIDL_SLOW_TESTS=1")
     assert_export_agrees(model, tmp_path / name, x.astype("float32"))

@@ -13,14 +13,16 @@ from minidl.saving import load_model
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike, writable_folder
 from minidl.support.words import counted
+from minidl.training.model import Model
 from minidl.workflow.audit.findings import file_digest
 from minidl.workflow.commands.output import Results
-from minidl.workflow.commands.predict import read_and_predict
+from minidl.workflow.commands.predict import open_model, read_and_predict
 from minidl.workflow.evaluation import Evaluation, headline, table_of_classes
 from minidl.workflow.reporting.pages import render_report, uses_of_test
+from minidl.workflow.run.bare_model import NO_RECORD, labelled_images
 from minidl.workflow.run.folder import RunFolder, read_json, write_json, write_predictions
 from minidl.workflow.run.plan import read_plan
-from minidl.workflow.run.samples import choose_samples
+from minidl.workflow.run.samples import Sample, choose_samples
 
 
 def evaluate(
@@ -30,9 +32,12 @@ def evaluate(
 
     If `data` is the run's own data in a new place, or has split folders, `split` of it is scored:
     by default, test. Of other data, the images that are related to a training image are left out.
+    A folder that holds only a script's `model.keras`, such as a lesson's, is scored with no record.
     """
     one_of("split", split, *SPLITS, None)
     folder = RunFolder(run)
+    if folder.model.is_file() and not (folder.record.exists() or folder.checkpoints.exists()):
+        return _without_record(folder, split, data)
     record = folder.finished()
     if folder.plan.exists():
         read_plan(folder.plan)  # a mistake in it must not cost a use of the test split
@@ -46,20 +51,8 @@ def evaluate(
         return _cross_validation(folder, metrics)
     writable_folder(folder.evaluations)
     chosen, classes = choose_samples(folder, record, split, data), record["class_names"]
-    samples = chosen.samples
-
-    results = list(read_and_predict(load_model(folder.model), [sample.path for sample in samples]))
-    pairs = list(zip(samples, results, strict=True))
-    unreadable = {sample.path: result for sample, result in pairs if isinstance(result, str)}
-    report_unreadable(unreadable)
-    if not (samples := [sample for sample in samples if sample.path not in unreadable]):
-        raise ValueError(f"None of the images in {data} can be read.")
-    evaluation = Evaluation(
-        [classes.index(sample.label) for sample in samples],
-        np.array([result for result in results if not isinstance(result, str)]),
-        classes,
-        [sample.group for sample in samples],
-    )
+    samples, evaluation = _score(load_model(folder.model), chosen.samples, classes)
+    unreadable = len(chosen.samples) - len(samples)
     result = {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "data": None if data is None else Path(data).resolve().name,
@@ -68,7 +61,7 @@ def evaluate(
         "test_images": chosen.test_images,
         "training_images": chosen.training_images,
         "caveats": chosen.caveats,
-        "unreadable": len(unreadable),
+        "unreadable": unreadable,
         **evaluation.as_dict(),
     }
     file = _put_on_record(folder, result)
@@ -78,6 +71,40 @@ def evaluate(
     write_json(folder.metrics, read_json(folder.metrics) | uses | own_test)
     render_report(folder, record)
     return result | uses | {"predictions": str(file.with_suffix(".csv"))}
+
+
+def _score(
+    model: Model, samples: list[Sample], classes: list[str]
+) -> tuple[list[Sample], Evaluation]:
+    """The samples that can be read, and the model's scores on them."""
+    results = list(read_and_predict(model, [sample.path for sample in samples]))
+    pairs = list(zip(samples, results, strict=True))
+    unreadable = {sample.path: result for sample, result in pairs if isinstance(result, str)}
+    report_unreadable(unreadable)
+    if not (samples := [sample for sample in samples if sample.path not in unreadable]):
+        raise ValueError("None of the images to score can be read.")
+    evaluation = Evaluation(
+        [classes.index(sample.label) for sample in samples],
+        np.array([result for result in results if not isinstance(result, str)]),
+        classes,
+        [sample.group for sample in samples],
+    )
+    return samples, evaluation
+
+
+def _without_record(run: RunFolder, split: str | None, data: PathLike | None) -> dict[str, Any]:
+    model = open_model(run.model)
+    if not (classes := model.class_names):
+        raise ValueError(f"{run.model} does not name its classes. Set class_names, and save again.")
+    chosen, split = labelled_images(run.path, classes, split, data)
+    samples, evaluation = _score(model, chosen, classes)
+    return {
+        "data": None if data is None else Path(data).resolve().name,
+        "split": split,
+        "caveats": [NO_RECORD],
+        "unreadable": len(chosen) - len(samples),
+        **evaluation.as_dict(),
+    }
 
 
 def _cross_validation(run: RunFolder, metrics: dict[str, Any]) -> dict[str, Any]:
@@ -113,6 +140,9 @@ def command(**options: Any) -> Results:
     result = evaluate(**options)
     name = ", ".join(filter(None, [result["data"], result["split"]]))
     lines = [*result["caveats"], f"{name}: {headline(result)}", "", table_of_classes(result), ""]
-    lines.append(f"The test split has been scored {counted(result['test_evaluations'], 'time')}.")
-    lines.append(f"Predictions: {result['predictions']}")
-    yield result, "\n".join(lines)
+    if "predictions" in result:
+        lines.append(
+            f"The test split has been scored {counted(result['test_evaluations'], 'time')}."
+        )
+        lines.append(f"Predictions: {result['predictions']}")
+    yield result, "\n".join(lines).rstrip()

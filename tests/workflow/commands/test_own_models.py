@@ -1,11 +1,14 @@
 """Predicting from files with a model that a script of the user's trained."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import minidl
 from minidl import layers, workflow
 from minidl.data import read_image
+from minidl.workflow.plots import plot_curves
 
 
 def classifier(*first):
@@ -99,3 +102,19 @@ def test_arrays_from_0_to_1_settle_the_range_but_not_the_order_of_colours(photos
     else:
         told = next(workflow.predict(model, path, pixel_range=(0, 1)))
         assert next(workflow.predict(model, path)) == told
+
+
+def test_a_scripts_model_is_scored_on_the_folders_that_are_given(photos, tmp_path):
+    model = classifier(minidl.Input((8, 8, 3)), layers.Rescaling(1 / 255))
+    fitted = model.fit(dataset(photos), validation_data=dataset(photos), verbose=0)
+    model.save(tmp_path / "model.keras")
+    with pytest.raises(FileNotFoundError, match="--data"):
+        workflow.evaluate(tmp_path)
+    with pytest.raises(ValueError, match="no split folders"):
+        workflow.evaluate(tmp_path, "test", photos)
+    answers = list(workflow.predict(model, photos))
+    right = np.mean([Path(one["path"]).parent.name == one["label"] for one in answers])
+    scores = workflow.evaluate(tmp_path, data=photos)
+    assert scores["accuracy"] == right and "not recorded" in scores["caveats"][0]
+    assert [path.name for path in tmp_path.iterdir()] == ["model.keras"]
+    assert plot_curves(fitted).png() == plot_curves(fitted.history).png()

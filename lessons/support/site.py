@@ -1,0 +1,65 @@
+"""The docs and the chapters as one site, which needs no network. Its settings are docs/conf.py."""
+
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import nbformat
+from nbclient import execute
+from sphinx.cmd.build import build_main
+
+from lessons.support.contents import CHAPTERS, FOLDER
+from lessons.support.notebooks import link_to_notebooks, notebook
+from minidl.support.files import writable_folder
+from minidl.support.terminal import note, say
+
+ROOT = FOLDER.parent
+LINKED = ("docs", "lessons", "minidl", "parity", "tests")  # a page may link to any of their files
+
+
+def build_site(folder: Path) -> None:
+    """Run each chapter's notebook once, and make the pages. A broken link is an error."""
+    if not (ROOT / "docs" / "conf.py").exists():
+        raise FileNotFoundError(f"{ROOT} has no docs/. Build the site in a clone of the project.")
+    writable_folder(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        pages = Path(scratch, "pages")
+        gather_pages(pages)
+        for chapter in CHAPTERS:
+            run_notebook(chapter, pages / "lessons" / f"{chapter}.ipynb")
+        render(pages, folder)
+    say(f"Open {folder / 'index.html'}")
+
+
+def gather_pages(pages: Path) -> None:
+    """Copy the project's text in its own layout, so that the links of a code host hold here too."""
+    for part in LINKED:
+        shutil.copytree(ROOT / part, pages / part, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in (*ROOT.glob("*.md"), ROOT / "pyproject.toml"):
+        shutil.copy(file, pages)
+    for page in pages.rglob("*.md"):
+        page.write_text(link_to_notebooks(page.read_text("utf-8")), "utf-8")
+    groups = {
+        "The course": ["docs/course", *(f"lessons/{name}" for name in CHAPTERS), "docs/exercises"],
+        "The library": ["docs/*", "CHANGELOG"],
+    }
+    front = (pages / "README.md").read_text("utf-8")
+    for caption, names in groups.items():
+        front += "\n".join(["\n```{toctree}", ":hidden:", ":glob:", f":caption: {caption}\n"])
+        front += "\n".join(["", *names, "```\n"])
+    (pages / "index.md").write_text(front, "utf-8")
+
+
+def run_notebook(chapter: str, path: Path) -> None:
+    began = time.perf_counter()
+    with tempfile.TemporaryDirectory() as empty:
+        nbformat.write(execute(notebook(chapter), cwd=empty, timeout=600), path)
+    note(f"Ran {chapter} in {time.perf_counter() - began:.0f} s")
+
+
+def render(pages: Path, folder: Path) -> None:
+    state = pages.with_name("doctrees")
+    places = ["-c", ROOT / "docs", "-d", state, "-D", f"nb_output_folder={state}", pages, folder]
+    if build_main(["--quiet", "--fail-on-warning", *map(str, places)]):
+        raise ValueError("The site has the faults that are listed above.")
