@@ -75,4 +75,4 @@ def save_held_out(images: ImageSet, out: Path) -> None:
     rows = np.flatnonzero(images.splits != "train")
     kept = {field: getattr(images, field)[rows] for field in ("images", "labels", "splits")}
     names = [f"{images.names[row]}_{row}" for row in rows]  # two files may share a stem
-    replace(images, names=names, **kept).write(out / HELD_OUT)
+    replace(images, names=names, groups=None, **kept).write(out / HELD_OUT)

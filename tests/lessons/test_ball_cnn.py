@@ -38,7 +38,7 @@ def test_an_export_and_the_crops_cut_from_it(tmp_path, capsys):
     out = capsys.readouterr().out
     assert "Cut 54 ball crops" in out and "Dropout" in out and "(None, 6, 6, 4)" in out
     ball_cnn.main(["--data", str(tmp_path / "crops"), *small])
-    assert re.search("no_ball +48 .*", out)[0] in capsys.readouterr().out
+    assert re.search("no_ball +48 ", out)[0] in capsys.readouterr().out
     assert len(list(tmp_path.glob("crops/validation/*/*"))) == 8
 
 
