@@ -25,6 +25,7 @@ class ImageFolder:
     `splits` holds "train", "validation" or "test" if the data gives them, and is None if not.
     `layout` is a sentence that says how the data was read, and `remarks` say what was left out.
     `reading` holds the arguments of `read_image` that put all the images on one scale.
+    `sessions` are those that a table names: the images of one must stay on one side of a split.
     """
 
     root: Path
@@ -36,6 +37,7 @@ class ImageFolder:
     layout: str = ""
     class_folders: frozenset[Path] = frozenset()
     reading: dict[str, Any] = field(default_factory=dict)
+    sessions: dict[Path, str] = field(default_factory=dict)
 
     def subset(self, rows: np.ndarray) -> "ImageFolder":
         """Only these rows, such as the readable ones; each class must keep training images."""
@@ -108,7 +110,16 @@ def scan_folder(
     if scale:
         layout += " The value {:g} is black, and {:g} is white.".format(*scale["intensity_range"])
     return ImageFolder(
-        found.root, paths, labels, names, splits, found.remarks, layout, found.class_folders, scale
+        found.root,
+        paths,
+        labels,
+        names,
+        splits,
+        found.remarks,
+        layout,
+        found.class_folders,
+        scale,
+        {one.path: one.session for one in samples if one.session},
     )
 
 

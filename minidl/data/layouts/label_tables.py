@@ -30,6 +30,8 @@ def read_labels(table: Table, locator: Locator) -> Labels:
     """The image, label and split of each row. A row with an empty label is left out."""
     columns, sure = table.label_columns()
     split_column = table.split_column()
+    sessions = [at for at, title in enumerate(table.titles) if title.lower() == "session"]
+    session_column = next((at for at in sessions if at not in columns), None)
     own_split = split_of(table.path.stem)
     found: dict[Path, dict[str, Sample]] = defaultdict(dict)
     blank, missing = [], []
@@ -52,8 +54,9 @@ def read_labels(table: Table, locator: Locator) -> Labels:
         if path is None:
             missing.append(f"row {row.number} ({cell})")
             continue
+        session = "" if session_column is None else row.at(session_column)
         for label in map(as_text, labels):
-            found[path].setdefault(label, Sample(path, label, split))
+            found[path].setdefault(label, Sample(path, label, split, session))
     several = [f"{path.name} ({some(labels)})" for path, labels in found.items() if len(labels) > 1]
     if len(several) > max(_FEW * len(found), 1):
         raise ValueError(
@@ -100,7 +103,7 @@ def combined(tables: list[Labels]) -> Reading:
         )
     splits = _splits([samples[path][0] for path in paths], root)
     found = [
-        Sample(path, spelling[samples[path][0].label], split)
+        samples[path][0]._replace(label=spelling[samples[path][0].label], split=split)
         for path, split in zip(paths, splits, strict=True)
     ]
     homes = frozenset(_class_folder(folder, root, set(names)) for folder in folders)

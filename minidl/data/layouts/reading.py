@@ -9,11 +9,12 @@ PLAIN = "a folder for each class"  # the layout that Keras expects
 
 
 class Sample(NamedTuple):
-    """A file, the name of its class, and its split if the data gives one."""
+    """A file, the name of its class, and its split and session if the data gives them."""
 
     path: Path
     label: str
     split: str | None
+    session: str = ""
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,20 @@ from minidl.workflow.run.folder import RunFolder, csv_bytes, read_json
 COLUMNS = ["path", "label", "looks_like", "doubt", "split", "group"]
 
 
-def label_table(run: RunFolder, audit: Audit, division: Division, doubts: Doubts) -> bytes:
+def label_table(
+    run: RunFolder, audit: Audit, division: Division, doubts: Doubts, sessions: list[str] | None
+) -> bytes:
     """The new table, once any corrections in the run's old one are safe."""
-    fresh = csv_bytes(COLUMNS, _rows(audit, division, doubts))
+    fresh = csv_bytes(
+        COLUMNS + ["session"] * bool(sessions), _rows(audit, division, doubts, sessions)
+    )
     _keep_corrections(run, fresh)
     return fresh
 
 
-def _rows(audit: Audit, division: Division, doubts: Doubts) -> Iterator[list[object]]:
+def _rows(
+    audit: Audit, division: Division, doubts: Doubts, sessions: list[str] | None
+) -> Iterator[list[object]]:
     """The table's rows. `doubt` is the probability of the other classes; test images have none."""
     folder, splits = audit.folder, division.splits
     if folder.splits is not None:  # what was left out of a given split is judged again next time
@@ -30,7 +36,8 @@ def _rows(audit: Audit, division: Division, doubts: Doubts) -> Iterator[list[obj
 
     def row(at: int, looks_like: str = "", doubt: str = "") -> list[object]:
         path, label = lasting_path(folder.paths[at]), folder.class_names[folder.labels[at]]
-        return [path, label, looks_like, doubt, splits[at], division.groups[at]]
+        session = [sessions[at]] if sessions else []
+        return [path, label, looks_like, doubt, splits[at], division.groups[at], *session]
 
     for at, scores, doubted in zip(doubts.rows, doubts.probabilities, doubts.doubted, strict=True):
         other = folder.class_names[scores.argmax()] if doubted else ""

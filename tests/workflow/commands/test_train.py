@@ -94,6 +94,10 @@ def test_group_by_keeps_each_session_on_one_side(minidl, tmp_path):
     assert len(sides) == 5
     assert len({split for _, split in sides}) == 3
 
+    assert minidl("train", "run/labels.csv", "--out", "again", *QUICK).status == 0
+    rows = RunFolder("again").split_rows()
+    assert len({(row["path"].split("/")[1], row["group"]) for row in rows}) == 5
+
 
 def test_the_plan_sets_the_split_and_is_never_rewritten(minidl, photos, tmp_path):
     text = "# mine\r\nname = 'Tints'\r\n[split]\r\ntrain = 0.5\r\nvalidation = 0.5\r\n"
