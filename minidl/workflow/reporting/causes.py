@@ -120,9 +120,9 @@ class Errors:
         elif model.balanced_accuracy < prototype.balanced_interval[0]:
             cause = "The model does worse than the nearest class mean."
             yield (prototype.accuracy - model.accuracy) * samples, Diagnosis(cause, stronger)
-        if self.sharper_side and model.accuracy < 0.9:
-            cause = "The photos hold more detail than the model was shown."
-            yield self.count / 4, Diagnosis(cause, stronger)  # about what more pixels mend
+        if self.settings.model == "features" and model.accuracy < 0.9:
+            cause = "The pretrained features may miss the detail that separates these classes."
+            yield self.count / 4, Diagnosis(cause, stronger)  # a guess, so clear causes outrank it
         if trained is None:
             return
         if trained - model.accuracy > 0.1:
