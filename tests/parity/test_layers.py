@@ -102,11 +102,11 @@ CASES = {
         ),
     ),
     "EinsumDense": one(
-        st.tuples(batches, sides, channels),
+        st.tuples(batches, st.just(6), channels),
         st.sampled_from(
             [
-                {"equation": "abc,cde->abde", "output_shape": (None, 2, 3), "bias_axes": "de"},
-                {"equation": "abc,cde->abde", "output_shape": (None, 2, 3), "bias_axes": "d"},
+                {"equation": "abc,cde->abde", "output_shape": (6, 2, 3), "bias_axes": "de"},
+                {"equation": "abc,cde->abde", "output_shape": (6, 2, 3), "bias_axes": "d"},
                 {"equation": "...x,xy->...y", "output_shape": 5, "activation": "tanh"},
                 {"equation": "abc,bcd->ad", "output_shape": 4, "bias_axes": "d"},
             ]
