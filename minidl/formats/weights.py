@@ -107,7 +107,7 @@ def _paths(model: Layer) -> dict[Layer, str]:
         if isinstance(held, list | tuple | dict):
             used: Counter[str] = Counter()
             for layer in held.values() if isinstance(held, dict) else held:
-                if not any(layers_in(layer)):
+                if not layers_in(layer):
                     continue
                 key = snake_case(class_name(layer)) if isinstance(layer, Layer) else "container"
                 visit(layer, f"{path}{key}_{used[key]}/" if used[key] else f"{path}{key}/")
@@ -117,7 +117,7 @@ def _paths(model: Layer) -> dict[Layer, str]:
             inside = {} if is_graph(held) else dict(vars(held))
             if isinstance(held, Graph):  # Keras meets a model's `layers` among its attributes
                 inside |= {"layers": held.layers, "_layers": None, "_chain": None}
-            for name in sorted(inside):
+            for name in sorted(name for name, one in inside.items() if layers_in(one)):
                 visit(inside[name], f"{path}{name}/")
             visit(held.layers, f"{path}layers/")  # those of a class that overrides `layers`
 

@@ -44,7 +44,7 @@ def split_training(
         built_in = type(layer).call.__module__.startswith("minidl.")
         args = (args[0][0], *args[1:]) if built_in else args  # a list of one input is that input
     training = kwargs.pop("training", None)
-    if not isinstance(training, bool | int | np.bool_ | None):
+    if not (training is None or isinstance(training, int | np.bool_)):
         raise ValueError(
             f"{layer!r} was given {training!r:.60} for `training`, which is True, False or None. "
             "Several inputs go in a list: layer([a, b])."

@@ -24,7 +24,7 @@ _tried: dict[str, tuple["Example", bool]] = {}  # a transformer asks the same in
 class Example(NamedTuple):
     shape: tuple[int, ...]
     dtype: str
-    value: Any = 0  # a single whole number is kept, since it may be a size
+    value: Any = 0  # a number, or a few whole ones, are kept, since they may lead to sizes
 
     def array(self) -> Array:
         if math.prod(self.shape) > LARGEST:
@@ -56,7 +56,11 @@ def try_out(bound: BoundOperation, given: list[list[Example]]) -> list[Example]:
                 _tried.clear()
             with np.errstate(all="ignore"), seeding.moment():
                 y, backward = bound.run([one.array() for one in operands])
-            value = y.item() if y.ndim == 0 and y.dtype.kind != "f" else 0
+            value = (
+                y.tolist()
+                if y.ndim == 0 or (y.ndim == 1 and y.size <= 8 and y.dtype.kind != "f")
+                else 0
+            )
             result = _tried[key] = Example(y.shape, y.dtype.name, value), backward is not None
         example, has_backward = result
         bound.differentiable = has_backward and example.dtype.startswith("float")

@@ -1,7 +1,7 @@
 """What a layer holds, and Keras's ways to count, read and set it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -20,8 +20,8 @@ class Holder:
     _trainable: bool
 
     def __setattr__(self, name: str, value: Any) -> None:
-        for one in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(one, Variable) and not one.has_owner:
+        for one in value if type(value) in (list, tuple) else (value,):
+            if type(one) is Variable and not one.has_owner:
                 one.has_owner = True
                 self._own_weights.append(one)
                 self._own_weights.sort(key=lambda weight: not weight.trainable)  # as Keras's files
@@ -109,11 +109,14 @@ class Holder:
         return self
 
 
-def layers_in(held: Any) -> Iterator[Any]:
+_MAY_HOLD = (Holder, list, tuple, dict)
+
+
+def layers_in(held: Any) -> list[Any]:
     """The layers in a value: itself, or those in its lists, tuples and dicts, at any depth."""
     if isinstance(held, Holder):
-        yield held
-    elif isinstance(held, list | tuple | dict):
-        for one in held.values() if isinstance(held, dict) else held:
-            if isinstance(one, Holder | list | tuple | dict):
-                yield from layers_in(one)
+        return [held]
+    if not isinstance(held, _MAY_HOLD):
+        return []
+    inside = held.values() if isinstance(held, dict) else held
+    return [layer for one in inside if isinstance(one, _MAY_HOLD) for layer in layers_in(one)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from minidl.graph.symbols import Symbol
 from minidl.graph.tracing import lower
 from minidl.ops.operation import Array, Backward
 from minidl.support.trees import leaves, refill
+
+_FLAGS = attrgetter("trainable", "regularizer")
 
 
 class Programs:
@@ -34,31 +37,36 @@ class Programs:
             if len(self._prepared) >= 64:  # photos of many sizes must not fill the memory
                 self._prepared = {}
             prepared = self._prepared[key] = prepare()
-            self._take_stock()  # tracing may have built layers
+            if self.changed():  # tracing has built layers
+                self._take_stock()
         return prepared
 
     def changed(self) -> bool:
         try:
             return self._settings() != self._seen
-        except ValueError:  # one array has taken the place of another
+        except (KeyError, ValueError):  # an attribute is gone, or an array has replaced another
             return True
 
     def _take_stock(self) -> None:
-        earlier = set(getattr(self, "trainable", self.layer.trainable_variables))
         self.layers, self.weights = self.layer.all_layers(), self.layer.weights
-        self.trainable = self.layer.trainable_variables
-        for weight in set(self.trainable) - earlier:
+        earlier, self.trainable = getattr(self, "trainable", None), self.layer.trainable_variables
+        for weight in set(self.trainable).difference(
+            self.trainable if earlier is None else earlier
+        ):
             weight.grad.fill(0)  # no optimizer cleared it while it was frozen
-        self._watched = [(layer, _watched_names(layer)) for layer in self.layers]
-        *attributes, flags = self._settings()
-        self._seen = [*({k: _frozen(v) for k, v in one.items()} for one in attributes), flags]
+        watched = {layer: _watched_names(layer) for layer in self.layers}
+        self._whole = [layer for layer, names in watched.items() if names is None]
+        self._partly = [(layer, itemgetter(*names)) for layer, names in watched.items() if names]
+        whole, partly, flags = self._settings()
+        self._seen = (
+            [{name: _frozen(value) for name, value in one.items()} for one in whole],
+            [tuple(map(_frozen, one)) for one in partly],
+            flags,
+        )
 
-    def _settings(self) -> list[Any]:
-        attributes = [
-            vars(layer) if names is None else {name: vars(layer).get(name) for name in names}
-            for layer, names in self._watched
-        ]
-        return [*attributes, [(weight.trainable, weight.regularizer) for weight in self.weights]]
+    def _settings(self) -> tuple[list[Any], ...]:
+        partly = [pick(vars(layer)) for layer, pick in self._partly]
+        return list(map(vars, self._whole)), partly, list(map(_FLAGS, self.weights))
 
 
 def _watched_names(layer: Any) -> list[str] | None:
@@ -67,18 +75,16 @@ def _watched_names(layer: Any) -> list[str] | None:
     A learner's `forward` runs as it is written, and may keep notes on `self` at every step.
     """
     if not type(layer).forward.__module__.startswith("minidl."):
-        held = [name for name, one in vars(layer).items() if any(layers_in(one))]
-        return ["_trainable", "dtype", *parameters(type(layer).__init__), *held]
-    return (
-        [name for name in vars(layer) if name not in layer.bookkeeping]
-        if layer.bookkeeping
-        else None
-    )
+        wanted = ("_trainable", "dtype", *parameters(type(layer).__init__))
+        return [name for name, one in vars(layer).items() if name in wanted or layers_in(one)]
+    if not layer.bookkeeping:
+        return None
+    return [name for name in vars(layer) if name not in layer.bookkeeping]
 
 
 def _frozen(value: Any) -> Any:
     """A list or dict may be changed in place, so it is compared with a copy."""
-    return copy(value) if isinstance(value, list | dict) else value
+    return copy(value) if type(value) in (list, dict) else value
 
 
 @dataclass(frozen=True)

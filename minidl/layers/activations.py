@@ -52,13 +52,21 @@ class Activation(Elementwise):
 
 
 class Softmax(Elementwise):
-    """Turns scores into probabilities, over the last axis."""
+    """Turns scores into probabilities, along `axis`."""
 
     activation = "softmax"
     per_sample = True
 
+    def __init__(self, axis: int = -1, **options: Any) -> None:
+        super().__init__(**options)
+        self.axis = axis
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        last = self.axis in (-1, ops.ndim(inputs) - 1)
+        return super().call(inputs, training) if last else ops.softmax(inputs, self.axis)
+
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        return ops.softmax.formula(x)
+        return ops.softmax.formula(x, self.axis)
 
 
 class ReLU(Elementwise):

@@ -3,9 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+_BRANCHES = (list, tuple, dict, slice)
+
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     """`tree` with `function` applied to each leaf. A dict is visited in the order of its keys."""
+    if not isinstance(tree, _BRANCHES):
+        return function(tree)
     if isinstance(tree, list):
         return [map_leaves(function, branch) for branch in tree]
     if isinstance(tree, tuple):
@@ -13,13 +17,13 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     if isinstance(tree, dict):
         mapped = {key: map_leaves(function, tree[key]) for key in sorted(tree, key=str)}
         return {key: mapped[key] for key in tree}
-    if isinstance(tree, slice):
-        return slice(*map_leaves(function, [tree.start, tree.stop, tree.step]))
-    return function(tree)
+    return slice(*map_leaves(function, [tree.start, tree.stop, tree.step]))
 
 
 def leaves(tree: Any, kind: Any = object) -> list[Any]:
     """The leaves of `tree` that are of `kind`, in order."""
+    if not isinstance(tree, _BRANCHES):
+        return [tree] if isinstance(tree, kind) else []
     found: list[Any] = []
     map_leaves(found.append, tree)
     return [leaf for leaf in found if isinstance(leaf, kind)]

@@ -1,8 +1,8 @@
 """Getting a model ready to run: lowered, checked, and handed to the kernels unless told not to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from minidl.training.checks import pixels
 from minidl.training.passes import Pass, Prepared, ending
 
 
-@dataclass(frozen=True)
-class Purpose:
+class Purpose(NamedTuple):
     """What a program is for, which decides what it computes and keeps."""
 
     training: bool = False
@@ -27,6 +26,14 @@ class Purpose:
     watch: tuple[Layer, ...] = ()
 
 
+# The attributes of a model that change while it trains, and have no bearing on its program.
+BOOKKEEPING = frozenset(
+    (
+        *("class_names", "epochs_trained", "history", "last_step", "loss", "loss_weights"),
+        *("losses", "metrics", "needs_input_gradient", "nodes", "optimizer", "pixel_range"),
+        *("preprocessing", "programs", "steps_trained", "stop_training", "unseen_data"),
+    )
+)
 PREDICTING, EVALUATING = Purpose(), Purpose(scored=True)
 
 
@@ -75,9 +82,7 @@ class Engine(Programs):
             compile_loss = substitution.loss_rule(plain)
         if purpose.backward:
             stand_ins.offer(find_kernel, self.layer.weights)
-        dtype = (
-            None if self.compiled else self.layer.dtype
-        )  # a compiled program converts for itself
+        dtype = None if self.compiled else self.layer.dtype  # a compiled program converts
         return Prepared(program, plain.inputs, endings, dtype, rescalers, compile_loss)
 
     def engines(self, shapes: Sequence[Shape]) -> dict[Any, set[bool]]:

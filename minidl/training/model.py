@@ -60,6 +60,7 @@ class Model(Runnable, RetiredModelMethods):
         """
         refuse_unsupported("compile", options)
         checks.refuse_own_steps(self)
+        checks.refuse_taken_names(self)
         loss = one_or_list(loss) if isinstance(loss, list | tuple) else loss
         chosen = optimizers.get(optimizer), as_losses(loss), checked_metrics(metrics)
         if self.inputs:

@@ -7,7 +7,6 @@ than writing into them, and the draws depend only on the step's number, so the r
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -42,7 +41,7 @@ def later(
         model.needs_input_gradient = True  # its later passes find it at once
         engine = model.current_engine()
         with set_aside(engine.weights, weights), seeding.moment(step):
-            done = engine.run(inputs, replace(purpose, watch_inputs=True))
+            done = engine.run(inputs, purpose._replace(watch_inputs=True))
             dx = done.input_gradients(done.backward(dy))
         return dx if isinstance(dx, tuple) else (dx,)
 

@@ -8,33 +8,13 @@ from minidl.support import seeding
 from minidl.training import replaying
 from minidl.training.batches import model_inputs
 from minidl.training.checks import pixels
-from minidl.training.engine import Engine, Purpose
+from minidl.training.engine import BOOKKEEPING, Engine, Purpose
 
 
 class Runnable(Graph):
     """A graph with an engine, and all that a training loop needs to know of a model."""
 
-    bookkeeping = frozenset(
-        [
-            "programs",
-            "steps_trained",
-            "epochs_trained",
-            "losses",
-            "unseen_data",
-            "pixel_range",
-            "last_step",
-            "history",
-            "nodes",
-            "needs_input_gradient",
-            "optimizer",
-            "loss",
-            "loss_weights",
-            "metrics",
-            "stop_training",
-            "class_names",
-            "preprocessing",
-        ]
-    )
+    bookkeeping = BOOKKEEPING
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

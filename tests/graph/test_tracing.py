@@ -266,3 +266,24 @@ def test_a_variable_in_an_attribute_is_a_weight(tmp_path):
     model.save(tmp_path / "model.keras")
     (token,) = load_model(tmp_path / "model.keras", {"Token": Token}).get_weights()
     assert_array_equal(token > 1, [[False, True, True, True, False]])
+
+
+def test_a_layer_under_a_name_that_the_model_would_overwrite_is_refused():
+    model = OURS.Odd()
+    model.preprocessing = layers.Rescaling(2)
+    with pytest.raises(ValueError, match=r"self\.preprocessing"):
+        model.compile("sgd", "mse")
+
+
+def test_sizes_may_pass_through_arrays_and_fractions():
+    def tiled(x):
+        batch = ops.shape(x)[0]
+        repeats = ops.concatenate([ops.expand_dims(batch, -1), ops.convert_to_tensor([1])])
+        half = ops.cast(batch / 2 * 2, "int32")
+        return (
+            layers.Softmax(axis=0)(x) + ops.tile(ops.ones((1, 3)), repeats) + ops.zeros((half, 3))
+        )
+
+    model = Sequential([Input((3,)), layers.Lambda(tiled)])
+    assert model.output_shape == (None, 3)
+    assert_allclose(model.predict(X, verbose=0).sum(axis=0), 1 + len(X), rtol=1e-5)

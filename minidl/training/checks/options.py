@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minidl.callbacks import Callback
+from minidl.graph.holding import layers_in
 from minidl.training.checks.classes import class_count
 
 
@@ -26,6 +27,12 @@ def refuse_own_steps(model: Any) -> None:
                 f"{type(model).__name__} defines {name}, which minidl would never call. Add terms "
                 "to the loss with add_loss in call, or write the loop with model.forward."
             )
+
+
+def refuse_taken_names(model: Any) -> None:
+    for name in (*model.bookkeeping, "seed", "engine"):
+        if layers_in(getattr(model, name)):
+            raise ValueError(f"A model uses self.{name} itself. Give your layer another name.")
 
 
 def check_epochs(epochs: Any, initial_epoch: Any) -> None:
