@@ -17,7 +17,7 @@ from minidl.saving import (
     register_keras_serializable,
     serialize_keras_object,
 )
-from minidl.support.arguments import clear_session
+from minidl.support.arguments import clear_session, refuse_unsupported
 from minidl.support.files import PathLike
 from minidl.support.missing import fallback
 from minidl.support.seeding import set_random_seed
@@ -73,18 +73,20 @@ def load_img(
     )
 
 
-def img_to_array(img: Any, *, dtype: Any = "float32") -> np.ndarray:
+def img_to_array(img: Any, data_format: str | None = None, dtype: Any = "float32") -> np.ndarray:
     """An image as an array of shape (height, width, channels), in 0-255."""
-    array = np.array(img, dtype=dtype)
+    refuse_unsupported("img_to_array", {"data_format": data_format})
+    array = np.array(img, dtype=dtype or "float32")
     if array.ndim not in (2, 3):
         raise ValueError(f"An image has 2 or 3 axes, not the shape {array.shape}.")
     return np.atleast_3d(array)
 
 
-def array_to_img(x: Any, *, scale: bool = True) -> "Image":
+def array_to_img(x: Any, data_format: str | None = None, scale: bool = True) -> "Image":
     """An array of shape (height, width, 1, 3 or 4) as an image. `scale` stretches it to 0-255."""
     from PIL import Image
 
+    refuse_unsupported("array_to_img", {"data_format": data_format})
     pixels = np.asarray(x, np.float32)
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4):
         raise ValueError(f"An image has the shape (height, width, 1, 3 or 4), not {pixels.shape}.")
@@ -95,10 +97,15 @@ def array_to_img(x: Any, *, scale: bool = True) -> "Image":
 
 
 def save_img(
-    path: PathLike, x: Any, *, file_format: str | None = None, scale: bool = True, **options: Any
+    path: PathLike,
+    x: Any,
+    data_format: str | None = None,
+    file_format: str | None = None,
+    scale: bool = True,
+    **options: Any,
 ) -> None:
     """Write `array_to_img(x)` to a file. `options` are Pillow's, such as `quality`."""
-    array_to_img(x, scale=scale).save(
+    array_to_img(x, data_format, scale).save(
         path, "jpeg" if file_format == "jpg" else file_format, **options
     )
 

@@ -65,6 +65,14 @@ class TensorBoard(Callback):
         for writer in self._writers.values():
             writer.flush()
 
+    def on_test_end(self, logs: Logs) -> None:
+        training = bool(self._writers)
+        for name, value in logs.items():
+            tag = f"evaluation_{name}_vs_iterations"
+            self._writer("validation").add_scalar(tag, value, self.model.steps_trained)
+        if not training:
+            self.on_train_end()
+
     def _write_weights(self, epoch: int) -> None:
         writer = self._writer("train")
         for layer in self.model.all_layers():

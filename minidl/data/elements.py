@@ -91,7 +91,13 @@ def slices(batch: Any) -> Iterator[Any]:
 
 def applied(function: Callable[..., Any], element: Any) -> Any:
     """`function` of an element. As in `tf.data`, a tuple's parts are separate arguments."""
-    element = each_array(lambda one: one.view(Bytes) if one.dtype == np.uint8 else one, element)
+    element = each_array(_argument, element)
     result = function(*element) if isinstance(element, tuple) else function(element)
     several = isinstance(result, list) and all(isinstance(one, np.ndarray) for one in result)
     return each_array(np.asarray, tuple(result) if several else result)
+
+
+def _argument(array: np.ndarray) -> Any:
+    if array.dtype.kind in "OU" and not array.ndim:
+        return array.item()  # a file's name, which `open` would not take as an array
+    return array.view(Bytes) if array.dtype == np.uint8 else array

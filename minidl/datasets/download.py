@@ -101,7 +101,7 @@ def _extract(archive: Path, folder: Path, kind: str | None) -> None:
     partial = writable_folder(stand_in(folder))
     try:
         if kind in ("auto", "tar") and tarfile.is_tarfile(archive):
-            shutil.unpack_archive(archive, partial, "tar", filter="data")  # type: ignore[call-arg]
+            _untar(archive, partial)
         elif kind in ("auto", "zip") and zipfile.is_zipfile(archive):
             shutil.unpack_archive(archive, partial, "zip")
         else:
@@ -115,3 +115,14 @@ def _extract(archive: Path, folder: Path, kind: str | None) -> None:
             partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _untar(archive: Path, folder: Path) -> None:
+    with tarfile.open(archive) as opened:
+        # Python has had this filter only since 3.11.4, so the names are checked here too.
+        opened.extraction_filter = getattr(tarfile, "data_filter", None)
+        for member in opened:
+            names = Path(member.name), Path(member.linkname)
+            if member.isdev() or any(name.anchor or ".." in name.parts for name in names):
+                raise ValueError(f"{archive} holds {member.name!r}, which leads out of its folder.")
+            opened.extract(member, folder, set_attrs=False)

@@ -21,6 +21,8 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "axis": (-1,),
     "centered": (False,),
     "data_format": (None, "channels_last"),
+    "embeddings_freq": (0,),
+    "embeddings_metadata": (None,),
     "ema_momentum": (0.99,),
     "groups": (1,),
     "invert": (False,),
@@ -33,6 +35,7 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "momentum": (0,),
     "multi_label": (False,),
     "optional": (False,),
+    "profile_batch": (0,),
     "ragged": (None, False),
     "reduction": ("sum_over_batch_size", "mean", "auto"),
     "renorm": (False,),
@@ -44,6 +47,7 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "threshold": (0,),
     "use_ema": (False,),
     "validation_freq": (1,),
+    "write_steps_per_second": (False,),
 }
 _NEUTRAL_AT_NONE = re.compile(
     r".*_(regularizer|constraint)|lora_(rank|alpha)|quantization_config|renorm_clipping"

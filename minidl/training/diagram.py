@@ -8,7 +8,7 @@ from minidl.layer import Layer, Symbol
 from minidl.layers.graph import Graph
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike, replacing
-from minidl.support.trees import one_or_list
+from minidl.support.trees import leaves, one_or_list
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 _LONGEST_SIDE = 30_000  # pixels; Graphviz draws no more than 32,767
@@ -34,14 +34,18 @@ def plot_model(
     drawing = pygraphviz.AGraph(directed=True, rankdir=direction, ranksep=0.3)
     drawing.node_attr.update(shape="box", style="rounded", fontname="Helvetica", fontsize=11)
 
-    def box(canvas: Any, layer: Layer, sources: list[int], outputs: Any) -> int:
-        activation = getattr(layer, "activation", None)
+    def box(canvas: Any, layer: Any, sources: list[int], outputs: Any) -> int:
+        activation, named = getattr(layer, "activation", None), isinstance(layer, Layer)
+        kind = type(layer).__name__ if named else repr(layer)  # an operation, such as ops.add
         lines = [
-            f"{layer.name} ({type(layer).__name__})" if show_layer_names else type(layer).__name__,
+            f"{layer.name} ({kind})" if show_layer_names and named else kind,
             show_layer_activations and activation and f"activation: {activation}",
-            show_shapes and str(one_or_list([symbol.shape for symbol in outputs])),
-            show_dtype and layer.dtype,
-            show_trainable and layer.weights and ("trainable" if layer.trainable else "frozen"),
+            show_shapes and outputs and str(one_or_list([symbol.shape for symbol in outputs])),
+            show_dtype and outputs and outputs[0].dtype,
+            show_trainable
+            and named
+            and layer.weights
+            and ("trainable" if layer.trainable else "frozen"),
         ]
         number = len(drawing)
         canvas.add_node(number, label=r"\n".join(_plain(line) for line in lines if line))
@@ -52,17 +56,23 @@ def plot_model(
         boxes: dict[Symbol, int] = dict(zip(graph.inputs, starts, strict=True))
         for node in graph.calls:
             sources = [boxes[symbol] for symbol in node.inputs if symbol in boxes]
-            if expand_nested and isinstance(node.layer, Graph):
+            if expand_nested and isinstance(node.layer, Graph) and not node.layer.is_subclass:
                 name, label = f"cluster{len(drawing)}", _plain(node.layer.name)
-                frame = canvas.add_subgraph(name=name, label=label, style="dashed", labeljust="l")
+                frame = canvas.add_subgraph(
+                    name=name, label=label, style="dashed", labeljust="l", fontname="Helvetica"
+                )
                 ends = draw(frame, node.layer, sources)
             else:
                 ends = [box(canvas, node.layer, sources, node.outputs)] * len(node.outputs)
             boxes.update(zip(node.outputs, ends, strict=True))
         return [boxes[symbol] for symbol in graph.outputs]
 
-    inputs = model.input if isinstance(model.input, list) else [model.input]
-    draw(drawing, model, [box(drawing, one.node.layer, [], [one]) for one in inputs])
+    if model.is_subclass:  # its graph is that of its `call`, which may differ from pass to pass
+        for layer in model.layers:
+            box(drawing, layer, [], [])
+    else:
+        inputs = model.inputs or leaves(model.input)  # which says so if there is no shape yet
+        draw(drawing, model, [box(drawing, one.node.layer, [], [one]) for one in inputs])
     drawing.layout("dot")
     if suffix not in (".svg", ".pdf"):
         inches = max(map(float, drawing.graph_attr["bb"].split(","))) / 72

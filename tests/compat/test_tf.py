@@ -224,3 +224,8 @@ def test_arithmetic_on_bytes_in_a_pipeline_does_not_wrap_around():
     assert next(iter(data.map(lambda x: x[::-1]).map(centred))).tolist() == [127, -128]
     assert (next(iter(data)) / 255).dtype == np.float32
     assert next(iter(data)).numpy().dtype == np.uint8
+
+
+def test_a_map_over_file_names_gets_them_as_text():
+    lengths = tf.data.Dataset.from_tensor_slices(["a.png", "bc.png"]).map(lambda name: len(name))
+    assert list(lengths.as_numpy_iterator()) == [5, 6]

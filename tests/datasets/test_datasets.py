@@ -130,6 +130,13 @@ def test_extracting_again_keeps_the_users_files(site):
     assert [path.read_text() for path in sorted(folder.iterdir())] == ["two", "mine"]
 
 
+def test_an_archive_cannot_write_outside_its_folder(site):
+    write_tar(site.folder / "p.tgz", {"a.txt": b"one", "../b.txt": b"two"})
+    with pytest.raises(ValueError, match="leads out of its folder"):
+        get_file("p", site.url + "p.tgz", untar=True)
+    assert [path.name for path in site.cache.iterdir()] == ["p_archive"]
+
+
 def test_mnist(site, monkeypatch):
     x, y = np.arange(3 * 784, dtype=np.uint8).reshape(3, 28, 28), np.uint8([7, 2, 1])
     np.savez(site.folder / "mnist.npz", x_train=x[:2], y_train=y[:2], x_test=x[2:], y_test=y[2:])

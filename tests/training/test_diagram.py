@@ -31,3 +31,22 @@ def test_the_default_is_a_png(model, tmp_path, monkeypatch):
     keras.utils.plot_model(model)
     with Image.open("model.png") as picture:
         assert picture.convert("L").getextrema() == (0, 255)
+
+
+def test_operations_named_inputs_and_subclasses_are_drawn(tmp_path):
+    class Own(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = layers.Dense(2)
+
+        def call(self, x):
+            return self.dense(x)
+
+    a, b, own = keras.Input((2,)), keras.Input((2,)), Own()
+    path, shown = tmp_path / "model.svg", {"show_dtype": True, "show_trainable": True}
+    keras.utils.plot_model(
+        keras.Model({"b": b, "a": a}, own(a + b)), path, True, expand_nested=True, **shown
+    )
+    assert {"ops.add", "Own", "float32"} <= set(ElementTree.parse(path).getroot().itertext())
+    keras.utils.plot_model(own, path, True, **shown)
+    assert "Dense" in ElementTree.parse(path).getroot().itertext()
