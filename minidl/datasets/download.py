@@ -62,6 +62,7 @@ def get_file(
         known_hash = f"{by_length if hash_algorithm == 'auto' else hash_algorithm}:{digest}"
     if force_download:
         with replacing(file) as partial:
+            partial.unlink(missing_ok=True)  # or it would pass for an earlier download
             fresh = _fetch(origin, partial, known_hash)
     else:
         fresh = _fetch(origin, file, known_hash)

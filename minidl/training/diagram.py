@@ -71,7 +71,7 @@ def plot_model(
         for layer in model.layers:
             box(drawing, layer, [], [])
     else:
-        inputs = model.inputs or leaves(model.input)  # which says so if there is no shape yet
+        inputs: Any = model.inputs or leaves(model.input)  # which raises if there is no shape yet
         draw(drawing, model, [box(drawing, one.node.layer, [], [one]) for one in inputs])
     drawing.layout("dot")
     if suffix not in (".svg", ".pdf"):
