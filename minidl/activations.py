@@ -44,8 +44,7 @@ def elu(x: Any, alpha: float = 1.0) -> Any:
 
 def softmax(x: Any, axis: int = -1) -> Any:
     """yᵢ = exp(xᵢ) / Σⱼ exp(xⱼ), along `axis`."""
-    last = axis in (-1, ops.ndim(x) - 1)
-    return _apply(layers.Softmax, x) if last else ops.softmax(x, axis)
+    return _apply(layers.Softmax, x, axis)
 
 
 def gelu(x: Any, approximate: bool = False) -> Any:

@@ -56,17 +56,16 @@ def try_out(bound: BoundOperation, given: list[list[Example]]) -> list[Example]:
                 _tried.clear()
             with np.errstate(all="ignore"), seeding.moment():
                 y, backward = bound.run([one.array() for one in operands])
-            value = (
-                y.tolist()
-                if y.ndim == 0 or (y.ndim == 1 and y.size <= 8 and y.dtype.kind != "f")
-                else 0
-            )
+            may_be_size = y.ndim == 0 or (y.ndim == 1 and y.size <= 8 and y.dtype.kind != "f")
+            value = y.tolist() if may_be_size else 0
             result = _tried[key] = Example(y.shape, y.dtype.name, value), backward is not None
         example, has_backward = result
         bound.differentiable = has_backward and example.dtype.startswith("float")
         found.append(example)
     if len(found[0].shape) != len(found[1].shape):
         raise ValueError("its number of axes depends on a size that is not known.")
+    if 0 in found[1].shape:  # the examples are zeros, so a mask picks nothing from them
+        raise ValueError("it gives nothing, or a size that depends on values. Use ops.where.")
     return found
 
 
