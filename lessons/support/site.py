@@ -1,5 +1,7 @@
 """The docs and the chapters as one site, which needs no network. Its settings are docs/conf.py."""
 
+import os
+import re
 import shutil
 import tempfile
 import time
@@ -8,6 +10,7 @@ from pathlib import Path
 import nbformat
 from nbclient import execute
 from sphinx.cmd.build import build_main
+from traitlets.config import Config
 
 from lessons.support.contents import CHAPTERS, FOLDER
 from lessons.support.notebooks import link_to_notebooks, notebook
@@ -16,6 +19,7 @@ from minidl.support.terminal import note, say
 
 ROOT = FOLDER.parent
 LINKED = ("docs", "lessons", "minidl", "parity", "tests")  # a page may link to any of their files
+LINK = re.compile(r"\[([^]]+)\]\(([\w./-]+)\)")
 
 
 def build_site(folder: Path) -> None:
@@ -39,7 +43,7 @@ def gather_pages(pages: Path) -> None:
     for file in (*ROOT.glob("*.md"), ROOT / "pyproject.toml"):
         shutil.copy(file, pages)
     for page in pages.rglob("*.md"):
-        page.write_text(link_to_notebooks(page.read_text("utf-8")), "utf-8")
+        page.write_text(_with_links_for_the_site(page), "utf-8")
     groups = {
         "The course": ["docs/course", *(f"lessons/{name}" for name in CHAPTERS), "docs/exercises"],
         "The library": ["docs/*", "CHANGELOG"],
@@ -48,18 +52,31 @@ def gather_pages(pages: Path) -> None:
     for caption, names in groups.items():
         front += "\n".join(["\n```{toctree}", ":hidden:", ":glob:", f":caption: {caption}\n"])
         front += "\n".join(["", *names, "```\n"])
-    (pages / "index.md").write_text(front, "utf-8")
+    (pages / "README.md").rename(pages / "index.md").write_text(front, "utf-8")
+
+
+def _with_links_for_the_site(page: Path) -> str:
+    """Here a chapter is a notebook, the README is the index, and a folder has no page."""
+    text = re.sub(r"(\]\([./]*)README\.md", r"\1index.md", page.read_text("utf-8"))
+    return LINK.sub(
+        lambda link: link[1] if (page.parent / link[2]).is_dir() else link[0],
+        link_to_notebooks(text),
+    )
 
 
 def run_notebook(chapter: str, path: Path) -> None:
     began = time.perf_counter()
     with tempfile.TemporaryDirectory() as empty:
-        nbformat.write(execute(notebook(chapter), cwd=empty, timeout=600), path)
+        # Where it can, the kernel talks through files in that private folder, and opens no port.
+        private = {"transport": "ipc", "ip": str(Path(empty, "kernel"))}
+        config = Config(KernelManager=private if os.name == "posix" else {})
+        nbformat.write(execute(notebook(chapter), cwd=empty, timeout=600, config=config), path)
     note(f"Ran {chapter} in {time.perf_counter() - began:.0f} s")
 
 
 def render(pages: Path, folder: Path) -> None:
-    state = pages.with_name("doctrees")
-    places = ["-c", ROOT / "docs", "-d", state, "-D", f"nb_output_folder={state}", pages, folder]
+    html = pages.with_name("html")  # beside which Sphinx leaves files of its own
+    places = ["-c", ROOT / "docs", "-d", pages.with_name("doctrees"), pages, html]
     if build_main(["--quiet", "--fail-on-warning", *map(str, places)]):
         raise ValueError("The site has the faults that are listed above.")
+    shutil.copytree(html, folder, dirs_exist_ok=True)
