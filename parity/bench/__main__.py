@@ -24,7 +24,7 @@ from parity.bench import report
 from parity.bench.measuring import Bench
 from parity.bench.model_rows import model_rows
 from parity.bench.row import SIDES, Row
-from parity.bench.targets import verdicts
+from parity.bench.summary import summaries
 from parity.bench.task_rows import task_rows
 
 ROWS = [*model_rows(), *task_rows()]
@@ -67,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
 
 @clear_errors()
 def main(argv: Sequence[str]) -> int:
-    """Returns 1 if a side failed. A missed target is a result, not a failure."""
+    """Returns 1 if a side failed. A loss is a result, not a failure."""
     options = _parser().parse_args(argv)
     sides, skipped = options.sides.split(","), matching(options.skip)
     rows = [row for row in matching(options.rows) if row not in skipped]
@@ -82,7 +82,7 @@ def main(argv: Sequence[str]) -> int:
 
     note(f"Timing {len(rows)} of {len(ROWS)} rows on {', '.join(sides)}. Keep the machine idle.")
     if len(rows) == len(ROWS):
-        note("This takes about 12 minutes on two cores; --help shows how to choose rows.")
+        note("This takes about half an hour on two cores; --help shows how to choose rows.")
     results = []
     with tempfile.TemporaryDirectory(prefix="minidl-bench-") as scratch:
         folder = writable_folder(options.inputs or scratch).resolve()
@@ -100,7 +100,7 @@ def main(argv: Sequence[str]) -> int:
         "versions": machine.versions(filter(find_spec, _PACKAGES)),
         "notes": bench.notes,
     }
-    found = results, list(verdicts(results, [row.name for row in ROWS])), about
+    found = results, list(summaries(results, [row.name for row in ROWS])), about
     say(json.dumps(report.as_dict(*found), indent=1) if options.json else report.markdown(*found))
     return int(any(result.failures for result in results))
 

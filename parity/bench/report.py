@@ -6,7 +6,7 @@ from typing import Any
 
 from parity.bench.measuring import Figure, Result
 from parity.bench.row import SIDES
-from parity.bench.targets import Verdict
+from parity.bench.summary import Summary
 
 
 def line(result: Result) -> str:
@@ -17,14 +17,16 @@ def line(result: Result) -> str:
     return f"{result.row.name:<24} {_ratio(result):>7}  {'; '.join(parts)}"
 
 
-def markdown(results: Sequence[Result], verdicts: Sequence[Verdict], about: dict[str, Any]) -> str:
-    """A table for each group of rows, with the sides that ran in it, and one of the targets."""
+def markdown(results: Sequence[Result], brief: Sequence[Summary], about: dict[str, Any]) -> str:
+    """A summary, and a table for each group of rows, with the sides that ran in it."""
     packages = ", ".join(f"{name} {version}" for name, version in about["versions"].items())
     blocks = [
         f"`{about['command']}` on {about['cpu']}, with {about['threads']} threads; {packages}.",
         "Each cell gives the median time, and the peak memory of the whole process. The ratio is "
         "the fastest other time over minidl's, so that above 1 minidl is quicker.",
     ]
+    if brief:
+        blocks.append(_table(["work", "against", "mean ratio", "lowest"], map(_in_brief, brief)))
     for group in dict.fromkeys(result.row.group for result in results):
         members = [result for result in results if result.row.group == group]
         sides = [s for s in SIDES if any(s in one.figures | one.failures for one in members)]
@@ -33,13 +35,11 @@ def markdown(results: Sequence[Result], verdicts: Sequence[Verdict], about: dict
             for one in members
         ]
         blocks.append(_table([group, *(SIDES[side][0] for side in sides), "ratio"], rows))
-    if verdicts:
-        blocks.append(_table(["target", "wanted", "measured", "verdict"], map(_verdict, verdicts)))
     return "\n\n".join([*blocks, *about["notes"]])
 
 
 def as_dict(
-    results: Sequence[Result], verdicts: Sequence[Verdict], about: dict[str, Any]
+    results: Sequence[Result], brief: Sequence[Summary], about: dict[str, Any]
 ) -> dict[str, Any]:
     """Everything, with each round's time."""
     rows = {
@@ -51,18 +51,17 @@ def as_dict(
         }
         for one in results
     }
-    targets = [
+    summary = [
         {
-            "title": one.target.title,
-            "at_most" if one.target.at_most else "at_least": one.target.bound,
-            "value": one.value,
-            "met": one.met,
-            "worst_row": one.worst_row,
+            "title": one.work.title,
+            "mean": one.mean,
+            "lowest": one.lowest,
+            "lowest_row": one.lowest_row,
             "complete": one.rows == one.of_rows,
         }
-        for one in verdicts
+        for one in brief
     ]
-    return about | {"rows": rows, "targets": targets}
+    return about | {"rows": rows, "summary": summary}
 
 
 def _duration(seconds: float) -> str:
@@ -85,15 +84,13 @@ def _ratio(result: Result) -> str:
     return "" if (ratio := result.ratio()) is None else f"{ratio:.2f}×"
 
 
-def _verdict(verdict: Verdict) -> list[str]:
-    target = verdict.target
-    worst = f" ({verdict.worst_row})" if verdict.rows > 1 and not target.mean else ""
-    part = f" on {verdict.rows} of {verdict.of_rows} rows" if verdict.rows < verdict.of_rows else ""
+def _in_brief(one: Summary) -> list[str]:
+    part = f" ({one.rows} of {one.of_rows} rows)" if one.rows < one.of_rows else ""
     return [
-        target.title,
-        f"{'at most' if target.at_most else 'at least'} {target.bound:g}{target.unit}",
-        f"{verdict.value:.2f}{target.unit}{worst}",
-        ("met" if verdict.met else "**missed**") + part,
+        one.work.title + part,
+        ", ".join(SIDES[side][0] for side in one.work.sides),
+        f"{one.mean:.2f}×",
+        f"{one.lowest:.2f}× ({one.lowest_row})" if one.rows > 1 else "",
     ]
 
 

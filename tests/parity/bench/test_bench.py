@@ -15,7 +15,7 @@ from parity.bench.__main__ import ROWS, main, matching
 from parity.bench.conditions import environment
 from parity.bench.measuring import Bench, Figure, Result
 from parity.bench.row import SIDES, Entry, Row
-from parity.bench.targets import TARGETS, verdicts
+from parity.bench.summary import WORKS, summaries
 from parity.bench.timing import batches_for
 
 BY_NAME = {row.name: row for row in ROWS}
@@ -27,7 +27,7 @@ def result(name, **seconds):
 
 
 def judged(*results):
-    return {one.target.title: one for one in verdicts(results, list(BY_NAME))}
+    return {one.work.title: one for one in summaries(results, list(BY_NAME))}
 
 
 def test_a_run_gives_a_figure_for_each_round_and_side(capsys):
@@ -38,7 +38,7 @@ def test_a_run_gives_a_figure_for_each_round_and_side(capsys):
         name: {side: len(figure["samples"]) for side, figure in row["sides"].items()}
         for name, row in found["rows"].items()
     } == {"io/load-ball": {"minidl": 2}, "start/import": {"minidl": 2, "baseline": 2}}
-    assert [target["complete"] for target in found["targets"]] == [False]
+    assert found["summary"] == []
     assert found["versions"]["numpy"] == np.__version__
 
 
@@ -65,14 +65,14 @@ def test_each_small_network_takes_its_batches(name):
     assert not np.array_equal(outputs[0], outputs[1])
 
 
-def test_rows_name_real_tasks_and_targets_name_real_rows():
+def test_rows_name_real_tasks_and_the_summary_names_real_rows():
     assert len(BY_NAME) == len(ROWS)
     entries = [entry for row in ROWS for entry in row.entries]
     for task in {one.task for entry in entries for one in (entry, *entry.inputs)}:
         module, name = task.split(".")
         source = Path(bench.__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
         assert f"def {name}(" in source or f"class {name}:" in source
-    for pattern in {pattern for target in TARGETS for pattern in target.patterns}:
+    for pattern in {pattern for work in WORKS for pattern in work.patterns}:
         assert any(fnmatchcase(name, pattern) for name in BY_NAME)
 
 
@@ -88,19 +88,17 @@ def test_rows_are_chosen_by_name_group_or_part():
         names("bal")
 
 
-def test_targets_use_the_fastest_peer_and_the_worst_row():
+def test_the_summary_uses_the_fastest_peer_and_the_worst_row():
     found = judged(
         result("mlp/train/32", minidl=1, keras=9, torch=8),
         result("grey/train/32", minidl=2, keras=2.25, torch=3),
     )
-    mean, worst = (
-        found[f"Other small networks, training: {s}"] for s in ("geometric mean", "worst")
-    )
-    assert mean.value == pytest.approx(3) and mean.met
-    assert (worst.value, worst.worst_row, worst.met) == (1.125, "grey/train/32", False)
+    training = found["Other small networks, training"]
+    assert training.mean == pytest.approx(3) and training.rows < training.of_rows
+    assert (training.lowest, training.lowest_row) == (1.125, "grey/train/32")
 
 
-def test_no_verdict_is_given_without_every_peer_that_it_names():
+def test_no_summary_is_given_without_every_peer_that_it_names():
     assert not judged(result("ball/train/32", minidl=1, keras=9))
 
 
@@ -109,7 +107,7 @@ def test_the_table_shows_losses():
     about = {"command": "", "cpu": "", "threads": 2, "versions": {}, "notes": []}
     text = report.markdown(results, list(judged(*results).values()), about)
     assert "| 4 ms, 100 MB | 9 ms, 100 MB | 2 ms, 100 MB | 0.50× |" in text
-    assert "| at least 3.5× | 0.50× | **missed** |" in text
+    assert "| Ball CNN, training | Keras, PyTorch | 0.50× |" in text
 
 
 def test_every_side_gets_the_same_threads_and_no_inherited_blas_setting(monkeypatch):
