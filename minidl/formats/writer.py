@@ -9,42 +9,22 @@ import inspect
 import re
 import zlib
 from collections import Counter
-from types import EllipsisType
 from typing import Any, TypeGuard
 
 import numpy as np
 
-from minidl import initializers, layers, losses, metrics, optimizers, regularizers
+from minidl import layers
 from minidl.formats import operations
-from minidl.formats.registry import registered_name
+from minidl.formats.values import Entry, ValueWriter, entry_of
 from minidl.graph.conventions import keywords, shapes_of
 from minidl.layer import Layer, Symbol, Weight
 from minidl.layers.graph import Graph, inputs_for
 from minidl.ops.bound import BoundOperation
 from minidl.ops.operation import Operation
-from minidl.support.arguments import Configurable
 from minidl.support.trees import map_leaves
 
-Entry = dict[str, Any]
 History = dict[Symbol, list[Any]]  # the (layer, call, output) that makes each symbol
 
-BUILT_IN: dict[tuple[str, str], type] = {
-    (module.__name__.replace("minidl", "keras"), kind.__name__): kind
-    for module in (
-        initializers,
-        layers,
-        losses,
-        metrics,
-        optimizers,
-        optimizers.schedules,
-        regularizers,
-    )
-    for kind in vars(module).values()
-    if isinstance(kind, type)
-    and issubclass(kind, Configurable)
-    and kind.__module__.startswith(module.__name__)
-}
-_MODULE_OF = {kind: module for (module, _), kind in BUILT_IN.items()}
 # The settings with which a layer that is in training acts as it does outside it.
 _IN_INFERENCE: dict[type, Entry] = {
     layers.BatchNormalization: {"trainable": False},
@@ -66,11 +46,12 @@ def class_name(thing: object) -> str:
     return type(thing).__name__
 
 
-class Writer:
-    """Describes one model. `for_export` leaves out all that only training needs."""
+class Writer(ValueWriter):
+    """Describes one model: its layers, and the calls between them."""
 
     def __init__(self, model: Graph, for_export: bool = False) -> None:
-        self.model, self.for_export = model, for_export
+        super().__init__(for_export)
+        self.model = model
         for graph in (one for one in model.all_layers() if is_graph(one)):
             for name, count in Counter(one.name for one in graph.layers).items():
                 if count > 1:
@@ -109,13 +90,13 @@ class Writer:
             entry = self._chain(layer) if class_name(layer) == "Sequential" else self._graph(layer)
         elif self.for_export and isinstance(layer, layers.RandomCrop):
             config = {"height": layer.height, "width": layer.width, "crop_to_aspect_ratio": True}
-            entry = _entry("keras.layers", "Resizing", config)
+            entry = entry_of("keras.layers", "Resizing", config)
         elif self.for_export and (layer.augments or isinstance(layer, layers.Dropout)):
-            entry = _entry("keras.layers", "Identity", {})
+            entry = entry_of("keras.layers", "Identity", {})
         elif self.for_export and type(layer) is layers.Normalization:
             mean, deviation = layer.statistics(float)  # in ONNX, Keras's would become extra inputs
             config = {"scale": (1 / deviation).tolist(), "offset": (-mean / deviation).tolist()}
-            entry = _entry("keras.layers", "Rescaling", config)
+            entry = entry_of("keras.layers", "Rescaling", config)
         elif type(layer) is layers.Lambda:
             entry = self._lambda(layer)
         else:
@@ -151,16 +132,18 @@ class Writer:
                 raise ValueError(f"{layer!r} cannot be saved. Give it a function made with def.")
         shape = None if callable(layer.output_shape) else layer.output_shape
         config = {"function": function, "output_shape": shape, "arguments": arguments}
-        return _entry("keras.layers", "Lambda", self.value(config | {"dtype": layer.dtype}, True))
+        return entry_of("keras.layers", "Lambda", self.value(config | {"dtype": layer.dtype}, True))
 
     def _chain(self, model: Graph) -> Entry:
         if not model.inputs:  # a subclass holds it, and has not called it
-            return _entry("keras", "Sequential", {"layers": list(map(self._layer, model.layers))})
+            return entry_of("keras", "Sequential", {"layers": list(map(self._layer, model.layers))})
         shape = model.inputs[0].shape
         if model.augments and not model.declared:  # it may be called on other sizes too
             shape = (*[None] * (len(shape) - 1), shape[-1])
         start = self._input(f"{keras_name(model)}_input", shape, model.dtype)
-        entry = _entry("keras", "Sequential", {"layers": [start, *map(self._layer, model.layers)]})
+        entry = entry_of(
+            "keras", "Sequential", {"layers": [start, *map(self._layer, model.layers)]}
+        )
         self._calls.update(model.layers)
         return entry | {"build_config": {"input_shape": list(shape)}}
 
@@ -204,17 +187,17 @@ class Writer:
             "input_layers": self.value(map_leaves(end, model.input)),
             "output_layers": self.value(map_leaves(end, model.output)),
         }
-        return _entry("keras.src.models.functional", "Functional", config)
+        return entry_of("keras.src.models.functional", "Functional", config)
 
     def _input(self, name: str, shape: tuple[Any, ...], dtype: str) -> Entry:
         config = {"batch_shape": shape, "dtype": self._dtype(dtype), "name": name}
-        return _entry("keras.layers", "InputLayer", self.value(config)) | {"name": name}
+        return entry_of("keras.layers", "InputLayer", self.value(config)) | {"name": name}
 
     def _operation(self, bound: BoundOperation, name: str, history: History) -> Entry:
         module, kind, config, args, kwargs = operations.describe(bound)
         if self.for_export and module == operations.OWN_MODULE:
             raise ValueError(f"Keras cannot export {bound!r} with a size that is not yet known.")
-        entry = _entry(module, kind, self.value(config) | {"name": name}, kind)
+        entry = entry_of(module, kind, self.value(config) | {"name": name}, kind)
         return entry | {"name": name, "inbound_nodes": [self._call(args, kwargs, history)]}
 
     def _call(self, args: Any, kwargs: Entry, history: History) -> Entry:
@@ -229,68 +212,9 @@ class Writer:
 
         return self.value(map_leaves(spelled, {"args": args, "kwargs": kwargs}))
 
-    def _dtype(self, dtype: str) -> str:
-        return "float32" if self.for_export and dtype == "float64" else dtype
-
-    def _object(self, thing: Configurable) -> Entry:
-        kind, config = type(thing), thing.get_config()
-        if kind not in _MODULE_OF:
-            values = {key: self.value(value, tuples=True) for key, value in config.items()}
-            return _entry(kind.__module__, kind.__name__, values, registered_name(kind))
-        for key, value in list(config.items()):
-            if key.endswith("_initializer") and type(value) not in _MODULE_OF:
-                del config[key]  # its work is done, and Keras could not make it
-            elif key == "dtype":
-                config[key] = self._dtype(value)
-        if kind is layers.RandomContrast and config["value_range"] == (0, 255):
-            del config["value_range"]  # the default, and older versions of Keras lack the option
-        return _entry(_MODULE_OF[kind], kind.__name__, self.value(config))
-
-    def value(self, value: Any, tuples: bool = False) -> Any:
-        """`value` as JSON. With `tuples`, a tuple is marked so that it comes back as one."""
-        match value:
-            case np.generic():
-                return value.item()
-            case None | bool() | int() | float() | str():
-                return value
-            case Layer():
-                return self._layer(value)
-            case losses.FunctionLoss():
-                return _entry("builtins", "function", registered_name(value.fn), "function")
-            case Operation():
-                return _entry("keras.ops", "function", value.name, value.name)
-            case slice():
-                ends = {one: self.value(getattr(value, one)) for one in ("start", "stop", "step")}
-                return {"class_name": "__slice__", "config": ends}
-            case EllipsisType():
-                return {"class_name": "__ellipsis__", "config": {}}
-            case Configurable():
-                return self._object(value)
-            case np.ndarray():
-                config = {"value": value.tolist(), "dtype": value.dtype.name}
-                return {"class_name": "__numpy__", "config": config}
-            case tuple() if tuples:
-                config = {"value": self.value(list(value), tuples)}
-                return {"class_name": "__tuple__", "config": config}
-            case list() | tuple():
-                return [self.value(one, tuples) for one in value]
-            case dict() if all(isinstance(key, str) for key in value):
-                return {key: self.value(one, tuples) for key, one in value.items()}
-        if inspect.isfunction(value) and value.__name__.isidentifier():
-            module = value.__module__.replace("minidl.activations", "keras.activations")
-            return _entry(module, "function", registered_name(value), "function")
-        raise ValueError(
-            f"{value!r:.80} cannot be saved as an argument. Use numbers, text, lists, arrays, "
-            "layers, named functions or dicts with text keys, or define get_config()."
-        )
-
 
 def is_input(layer: Layer) -> bool:
     return isinstance(layer, layers.InputLayer)
-
-
-def _entry(module: str, kind: str, config: Any, registered: str | None = None) -> Entry:
-    return {"module": module, "class_name": kind, "config": config, "registered_name": registered}
 
 
 def keras_name(layer: Layer) -> str:

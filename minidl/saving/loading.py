@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from minidl.formats import archive, h5, state, weights
 from minidl.formats.model_file import opening, read_if_hdf5
+from minidl.formats.values import Entry
 from minidl.formats.versions import KERAS_VERSION, release
-from minidl.formats.writer import Entry, Writer
+from minidl.formats.writer import Writer
 from minidl.saving import older
 from minidl.saving.reader import Reader
 from minidl.support.files import PathLike

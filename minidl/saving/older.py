@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl.formats.writer import BUILT_IN, Entry
+from minidl.formats.values import BUILT_IN, Entry
 from minidl.support.trees import one_or_list
 
 # Keras 2 wrote these options, on which no result depends.
