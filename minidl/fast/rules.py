@@ -27,6 +27,7 @@ from minidl.fast.steps.rearranging import Border, Join, Resample
 from minidl.fast.steps.rectifiers import LearntRectify, Rectify
 from minidl.fast.steps.squeeze_excite import SqueezeExcite
 from minidl.fast.steps.tokens import Contract, LookUp, NormalizeRows, Project, Reduce, Softmax
+from minidl.fast.steps.winograd import PooledWinograd, Winograd
 from minidl.layer import Array, Backward
 from minidl.layers.resizing import Crop
 from minidl.layers.window import Window
@@ -159,9 +160,13 @@ TRANSFORMER_RULES: list[Rule] = [
     ([one(ops.matmul, any_inputs=True)], MatrixProduct),
     ([one(ops.einsum, any_inputs=True)], Einsum),
 ]
+POOLED = [maybe(PADDING), SHORT_CONV, maybe(FIXED_NORM), maybe(CLIPPING), HALVING]
+UNPOOLED = [maybe(PADDING), one(layers.Conv2D), maybe(FIXED_NORM), maybe(LAST_ACTIVATION)]
 RULES: list[Rule] = [
-    ([maybe(PADDING), SHORT_CONV, maybe(FIXED_NORM), maybe(CLIPPING), HALVING], PooledConvolution),
-    ([maybe(PADDING), one(layers.Conv2D), maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Convolution),
+    (POOLED, PooledWinograd),
+    (POOLED, PooledConvolution),
+    (UNPOOLED, Winograd),
+    (UNPOOLED, Convolution),
     ([one(layers.Dense), maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Convolution),
     ([maybe(PADDING), DEPTHWISE, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Depthwise),
     ([NORM, maybe(CLIPPING), MAX_POOL], Normalize),

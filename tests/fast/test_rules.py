@@ -12,8 +12,9 @@ from minidl.fast.steps.elementwise import Cast
 from minidl.support import seeding
 from tests.fast.comparing import assert_engines_agree, lowered, quarters, randomize
 
-# test_transformers.py and test_textbook_layers.py have the cases for these.
-ELSEWHERE = [*rules.TRANSFORMER_RULES, *rules.TEXTBOOK_RULES]
+# test_transformers.py, test_textbook_layers.py and test_winograd.py have the cases for these.
+WINOGRAD_RULES = [(rules.POOLED, rules.PooledWinograd), (rules.UNPOOLED, rules.Winograd)]
+ELSEWHERE = [*rules.TRANSFORMER_RULES, *rules.TEXTBOOK_RULES, *WINOGRAD_RULES]
 IMAGE_RULES = [rule for rule in rules.RULES if rule not in ELSEWHERE]
 sizes = st.integers(1, 3)
 channels = st.integers(1, 70)
@@ -133,7 +134,7 @@ def test_a_compiled_step_equals_its_chain(links, kind, data):
             .instructions[-1]
             .layer
         )
-        if type(last) is kind and [s.layer for s in last.chain][-len(chain) :] == chain:
+        if isinstance(last, kind) and [s.layer for s in last.chain][-len(chain) :] == chain:
             break
     else:
         pytest.fail(f"{kind.__name__} never replaced {chain}")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -124,26 +125,31 @@ class PooledConvolution(Linear):
     """Conv2D and then 2×2 max pooling. The full-size image between them is never stored."""
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        sweep, kernel = self.sweep, self.layer.kernel
-        padded = pad(x, sweep.margins)
-        starts = sweep.starts(len(x), self.chain[-1].layer.window)
-        y = buffers.empty((len(x), *self.output_shape))
-        winners = buffers.empty(y.shape if self.goes_backward else (0,), np.int32)
+        padded, (y, winners) = pad(x, self.sweep.margins), self.results(len(x))
         matmul.convolve(
-            padded, starts, sweep.taps, kernel.value, *from_weights(self.finish), y, winners
+            padded, self._starts(len(x)), self.sweep.taps, self.layer.kernel.value,
+            *from_weights(self.finish), y, winners,
+        )  # fmt: skip
+        return y, partial(self.backward, padded, winners) if self.goes_backward else no_gradient
+
+    def results(self, batch: int) -> tuple[Array, Array]:
+        """Room for y, and for the winner of each window if a backward pass will want them."""
+        y = buffers.empty((batch, *self.output_shape))
+        return y, buffers.empty(y.shape if self.goes_backward else (0,), np.int32)
+
+    def backward(self, padded: Array, winners: Array, dy: Array) -> Array | None:
+        kernel = self.layer.kernel
+        dw, dbias, dx = sparse.pooled_backward(
+            padded, self._starts(len(dy)), kernel.value, winners, dy, self.needs_dx
         )
+        if self.layer.trainable:
+            kernel.grad += dw
+            if self.has_bias:
+                self.layer.bias.grad += dbias
+        return crop(dx, self.sweep.margins) if self.needs_dx else None
 
-        def backward(dy: Array) -> Array | None:
-            dw, dbias, dx = sparse.pooled_backward(
-                padded, starts, kernel.value, winners, dy, self.needs_dx
-            )
-            if self.layer.trainable:
-                kernel.grad += dw
-                if self.has_bias:
-                    self.layer.bias.grad += dbias
-            return crop(dx, sweep.margins) if self.needs_dx else None
-
-        return y, backward if self.goes_backward else no_gradient
+    def _starts(self, batch: int) -> Array:
+        return self.sweep.starts(batch, self.chain[-1].layer.window)
 
 
 class Depthwise(Linear):

@@ -6,6 +6,7 @@ Arithmetic on blocks broadcasts as NumPy's does, and is unrolled when the kernel
 
 from minidl.fast.runtime.simd.blocks import (
     absolute,
+    anywhere,
     every,
     fma,
     full,
@@ -26,12 +27,15 @@ from minidl.fast.runtime.simd.memory import (
     prefetch,
     spaced,
     store,
+    store_or_skip,
     take,
 )
 from minidl.fast.runtime.simd.sharing import atomic, bind, call
+from minidl.fast.runtime.simd.unrolling import unrolled
 
 __all__ = [
-    "absolute", "add_to", "atomic", "bind", "broadcast", "call", "every", "fma", "full",
+    "absolute", "add_to", "anywhere", "atomic", "bind", "broadcast", "call", "every", "fma", "full",
     "keep_rolled", "load", "load_or_zeros", "low_bits_as_exponent", "prefetch", "row_maxima",
-    "row_sums", "sliding_fma", "spaced", "sqrt", "store", "take", "transposed", "where",
+    "row_sums", "sliding_fma", "spaced", "sqrt", "store", "store_or_skip", "take", "transposed",
+    "unrolled", "where",
 ]  # fmt: skip

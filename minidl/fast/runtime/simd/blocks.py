@@ -118,6 +118,17 @@ def where(_: Any, flags: Any, x: Any, y: Any) -> Typed:
 
 
 @operation
+def anywhere(_: Any, flags: Any) -> Typed:
+    """Whether a comparison holds in any lane."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        merged = reduce(builder.or_, unpack(context, builder, flags, values[0]).flat)
+        return call_llvm(builder, f"llvm.vector.reduce.or.v{LANES}i1", ir.IntType(1), merged)
+
+    return types.boolean(flags), generate
+
+
+@operation
 def sqrt(_: Any, x: Any) -> Typed:
     return _elementwise(lambda b, v: call_llvm(b, f"llvm.sqrt.v{LANES}f32", FLOATS, v), x)
 

@@ -163,7 +163,7 @@ def broadcast(_: Any, array: Any, rows: Any, at: Any) -> Typed:
     return Block(height, 1)(array, rows, types.intp), generate
 
 
-def _storer(array: Any, rows: Any, block: Any, adding: bool) -> Typed:
+def _storer(array: Any, rows: Any, block: Any, adding: bool, gaps: bool = False) -> Typed:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         memory, at, count = Memory(context, builder, array, values[0]), values[2], values[3]
         written = _least(builder, count, I64(block.shape[1] * LANES))
@@ -171,6 +171,7 @@ def _storer(array: Any, rows: Any, block: Any, adding: bool) -> Typed:
         for masks in memory.ways(count, block.shape[1]):
             for index, row in list(enumerate(_offsets(builder, values[1])))[:: 1 if adding else -1]:
                 wanted = builder.icmp_signed(">", values[5], I64(index)) if adding else None
+                wanted = builder.icmp_signed(">=", row, I64(0)) if gaps else wanted
                 with builder.if_then(wanted or cgutils.true_bit, likely=True):
                     pointer, line = memory.pointer(row, at, written), lines[index]
                     if adding:
@@ -188,6 +189,12 @@ def store(_: Any, array: Any, rows: Any, at: Any, count: Any, block: Any) -> Typ
     Where an offset repeats, as in a tile that overhangs the end, the first of its rows is kept.
     """
     return _storer(array, rows, block, adding=False)
+
+
+@operation
+def store_or_skip(_: Any, array: Any, rows: Any, at: Any, count: Any, block: Any) -> Typed:
+    """Like `store`, but a negative row is left out."""
+    return _storer(array, rows, block, adding=False, gaps=True)
 
 
 @operation

@@ -1,0 +1,71 @@
+"""Steps for the 3×3 convolutions that are quicker by Winograd's algorithm."""
+
+from minidl.fast.kernels.activations import IDENTITY
+from minidl.fast.kernels.channelwise import constant
+from minidl.fast.kernels.moving import pad, transpose
+from minidl.fast.kernels.offset_tables import Sweep
+from minidl.fast.kernels.winograd.forward import convolve
+from minidl.fast.kernels.winograd.tiling import Tiling, pays
+from minidl.fast.kernels.winograd.weight_gradient import add_weight_gradient
+from minidl.fast.runtime import buffers
+from minidl.fast.runtime.forking import cached_property
+from minidl.fast.steps.base import Site, from_weights, no_gradient
+from minidl.fast.steps.convolution import Convolution, PooledConvolution
+from minidl.layer import Array, Backward
+from minidl.layers.window import Window
+
+
+class Winograd(Convolution):
+    """Conv2D. Its input needs no padded copy."""
+
+    def __init__(self, chain: list[Site]) -> None:
+        super().__init__(chain)
+        self.tiling = Tiling(self.sweep, self.filters)
+
+    @staticmethod
+    def fits(chain: list[Site]) -> bool:
+        plain = Convolution(chain)
+        return pays(plain.sweep, plain.filters)
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        kernel, y = self.layer.kernel, buffers.empty((len(x), *self.output_shape))
+        convolve(x, self.tiling, kernel.value, *from_weights(self.finish), y)
+
+        def backward(dy: Array) -> Array | None:
+            dz = self.unfinish(dy, y)
+            if self.layer.trainable:
+                add_weight_gradient(x, self.tiling, dz, kernel.grad)
+            if not self.needs_dx:
+                return None
+            dx, channels = buffers.empty(x.shape), x.shape[3]
+            plain = constant(1.0, channels), constant(0.0, channels), IDENTITY
+            convolve(dz, self._back, transpose(kernel.value), *plain, dx, flipped=True)
+            return dx
+
+        return y, backward if self.goes_backward else no_gradient
+
+    @cached_property
+    def _back(self) -> Tiling:
+        """dx is dz convolved with the flipped kernel, with the margins that x's fell short of 2."""
+        border = tuple((2 - before, 2 - after) for before, after in self.sweep.margins)
+        back = Sweep(Window((3, 3), (1, 1), "valid"), (None, *self.output_shape), border)
+        return Tiling(back, self.sweep.channels)
+
+
+class PooledWinograd(PooledConvolution):
+    """A tile holds four pooling windows. Going backward, the sparse kernel has still less to do."""
+
+    fits = staticmethod(Winograd.fits)
+
+    def __init__(self, chain: list[Site]) -> None:
+        super().__init__(chain)
+        self.tiling = Tiling(self.sweep, self.filters, pooled=True)
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        y, winners = self.results(len(x))
+        convolve(x, self.tiling, self.layer.kernel.value, *from_weights(self.finish), y, winners)
+
+        def backward(dy: Array) -> Array | None:
+            return self.backward(pad(x, self.sweep.margins), winners, dy)
+
+        return y, backward if self.goes_backward else no_gradient
