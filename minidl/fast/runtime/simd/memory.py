@@ -28,6 +28,8 @@ from minidl.fast.runtime.simd.blocks import (
     unpack,
 )
 
+Masks = dict[int, Any]  # which lanes to move, by the number of the vector within its row
+
 
 class Memory:
     """Emits the reads and writes of one flat array."""
@@ -50,42 +52,53 @@ class Memory:
                 self.context.call_conv.return_user_exc(b, IndexError, ())
         return b.gep(b.gep(self.array.data, [row]), [at])
 
-    def ways(self, count: Any, vectors: int) -> Iterator[list[Any]]:
-        """Yields a mask for each vector, once in each branch: whole vectors, and partial ones."""
+    def ways(self, count: Any, vectors: int) -> Iterator[Masks]:
+        """Yields the vectors to move and their masks, once in each branch that `count` can take."""
         b = self.builder
 
-        def partial_masks() -> list[Any]:
+        def partial_masks() -> Masks:
             limit = splat(b, b.trunc(_least(b, count, I64(vectors * LANES)), I32))
             lanes = np.arange(vectors * LANES).reshape(vectors, LANES).tolist()
-            return [b.icmp_signed("<", INTEGERS(numbers), limit) for numbers in lanes]
+            return {i: b.icmp_signed("<", INTEGERS(one), limit) for i, one in enumerate(lanes)}
 
         if FREE_MASKS:
             yield partial_masks()
             return
         with b.if_else(b.icmp_signed(">=", count, I64(vectors * LANES)), True) as (whole, part):
             with whole:
-                yield [FLAGS([1] * LANES)] * vectors
+                yield dict.fromkeys(range(vectors), FLAGS([1] * LANES))
             with part:
-                yield partial_masks()
+                yield from self._by_length(count, vectors) if LANES == 4 else [partial_masks()]
 
-    def read(self, pointer: Any, masks: list[Any]) -> list[Any]:
+    def _by_length(self, count: Any, vectors: int) -> Iterator[Masks]:
+        """NEON and SSE have no masks, so one that varies would cost a branch in every lane of
+        every row. Here each length has a branch of its own, in which the mask is a constant."""
+        b = self.builder
+        for i in range(vectors):
+            done = b.append_basic_block()
+            switch = b.switch(_least(b, b.sub(count, I64(i * LANES)), I64(LANES)), done)
+            for length in range(1, LANES + (i + 1 < vectors)):
+                switch.add_case(I64(length), case := b.append_basic_block())
+                b.position_at_end(case)
+                yield {i: FLAGS([int(lane < length) for lane in range(LANES)])}
+                b.branch(done)
+            b.position_at_end(done)
+
+    def read(self, pointer: Any, index: int, mask: Any) -> Any:
+        """The vector that lies `index` vectors after `pointer`."""
         b, name = self.builder, f"llvm.masked.load.v{LANES}{self.suffix}"
-        found = [
-            call_llvm(b, name, self.vector, address, I32(1), mask, self.vector(None))
-            for address, mask in self._addresses(pointer, masks)
-        ]
-        return found if self.vector == FLOATS else [b.uitofp(one, FLOATS) for one in found]
+        address = self._address(pointer, index)
+        found = call_llvm(b, name, self.vector, address, I32(1), mask, self.vector(None))
+        return found if self.vector == FLOATS else b.uitofp(found, FLOATS)
 
-    def write(self, pointer: Any, masks: list[Any], vectors: Any) -> None:
+    def write(self, pointer: Any, index: int, mask: Any, vector: Any) -> None:
         b, name = self.builder, f"llvm.masked.store.v{LANES}{self.suffix}"
-        for vector, (address, mask) in zip(vectors, self._addresses(pointer, masks), strict=True):
-            value = vector if self.vector == FLOATS else b.fptosi(vector, self.vector)
-            call_llvm(b, name, ir.VoidType(), value, address, I32(1), mask)
+        value = vector if self.vector == FLOATS else b.fptosi(vector, self.vector)
+        call_llvm(b, name, ir.VoidType(), value, self._address(pointer, index), I32(1), mask)
 
-    def _addresses(self, pointer: Any, masks: list[Any]) -> Iterator[tuple[Any, Any]]:
-        for index, mask in enumerate(masks):
-            address = self.builder.gep(pointer, [I64(index * LANES)])
-            yield self.builder.bitcast(address, self.vector.as_pointer()), mask
+    def _address(self, pointer: Any, index: int) -> Any:
+        address = self.builder.gep(pointer, [I64(index * LANES)])
+        return self.builder.bitcast(address, self.vector.as_pointer())
 
 
 def _least(builder: Any, a: Any, b: Any) -> Any:
@@ -118,10 +131,14 @@ def _loader(array: Any, rows: Any, vectors: Any, gaps: bool) -> Typed:
                 blank.align = 64
                 pointer = builder.select(gap, builder.bitcast(blank, pointer.type), pointer)
             pointers.append(pointer)
-        result = cgutils.alloca_once(builder, context.get_value_type(block))
+        nothing = pack(builder, [FLOATS(None)] * height)
+        columns = [cgutils.alloca_once_value(builder, nothing) for _ in range(block.shape[1])]
         for masks in memory.ways(count, block.shape[1]):
-            builder.store(pack(builder, [memory.read(one, masks) for one in pointers]), result)
-        return builder.load(result)
+            found = [[memory.read(one, *way) for way in masks.items()] for one in pointers]
+            for i, column in zip(masks, zip(*found, strict=True), strict=True):
+                builder.store(pack(builder, column), columns[i])
+        found = [cgutils.unpack_tuple(builder, builder.load(column)) for column in columns]
+        return pack(builder, np.transpose(found))
 
     return block(array, rows, types.intp, types.intp, vectors), generate
 
@@ -173,10 +190,11 @@ def _storer(array: Any, rows: Any, block: Any, adding: bool, gaps: bool = False)
                 wanted = builder.icmp_signed(">", values[5], I64(index)) if adding else None
                 wanted = builder.icmp_signed(">=", row, I64(0)) if gaps else wanted
                 with builder.if_then(wanted or cgutils.true_bit, likely=True):
-                    pointer, line = memory.pointer(row, at, written), lines[index]
-                    if adding:
-                        line = map(builder.fadd, memory.read(pointer, masks), line)
-                    memory.write(pointer, masks, line)
+                    pointer, line = memory.pointer(row, at, written), lines[index].copy()
+                    for i, mask in masks.items() if adding else ():
+                        line[i] = builder.fadd(memory.read(pointer, i, mask), line[i])
+                    for i, mask in masks.items():
+                        memory.write(pointer, i, mask, line[i])
 
     kinds = (array, _rows(rows)[1], types.intp, types.intp, block, *[types.intp] * adding)
     return types.void(*kinds), generate
