@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from parity.bench.conditions import AVX2, KEEP_FREED_MEMORY
-from parity.bench.networks import SMALL
+from parity.bench.networks import CLASSICS, SMALL
 from parity.bench.row import Entry, Input, Row
 from parity.textbook import MODELS
 
@@ -28,6 +28,7 @@ TITLES = {
     "b0-unfrozen": "B0 unfrozen",
     "b0-scratch": "B0 unfrozen, batch statistics",
     "mobilenet": "MobileNetV2 from a file",
+    **CLASSICS,
     "vit": "Small vision transformer",
     **{f"dinov2-{side}": f"DINOv2-small at {side}" for side in DINOV2_SIDES},
 }
@@ -113,6 +114,8 @@ def model_rows() -> Iterator[Row]:
         yield _row(network, "train", 32)
     yield from (_row("b0-top20", "train", batch) for batch in (8, 32))
     yield from (_row(network, "train", 32) for network in ("b0-unfrozen", "b0-scratch"))
+    for network in CLASSICS:
+        yield from (_row(network, "predict", batch) for batch in (1, 8))
     yield from (_row("vit", work, 32) for work in ("predict", "train"))
     for side in DINOV2_SIDES:
         yield from (_row(f"dinov2-{side}", "predict", n) for n in (1, 8 if side > 224 else 32))

@@ -125,6 +125,7 @@ SMALL: dict[str, Callable[[Any], Any]] = {
     "oblong": oblong,
     "residual": residual,
 }
+CLASSICS = {"vgg16": "VGG16", "resnet50": "ResNet50"}
 
 
 def augmentation(keras: Any) -> Any:
@@ -134,7 +135,7 @@ def augmentation(keras: Any) -> Any:
 
 
 def build(keras: Any, network: str, folder: Path) -> Any:
-    """One of `SMALL` or `textbook.MODELS`, "vit", "dinov2-SIDE", "mobilenet", or a B0.
+    """One of `SMALL`, `CLASSICS` or `textbook.MODELS`, "vit", "dinov2-SIDE", "mobilenet", or a B0.
 
     The transfer model is "b0" with its base frozen, "b0-top20" in phase 2, and "b0-unfrozen" with
     every weight learning. "b0-scratch" is the plain network, whose batch norm uses each batch's
@@ -149,6 +150,8 @@ def build(keras: Any, network: str, folder: Path) -> Any:
         return transformers.small(keras)
     if network == "mobilenet" or network.startswith("dinov2"):
         return keras.models.load_model(folder / f"{network}.keras")
+    if network in CLASSICS:
+        return getattr(keras.applications, CLASSICS[network])(weights=None)
     if network == "b0-scratch":
         return keras.applications.EfficientNetB0(weights=None, classes=5)
     model, base = architectures.transfer_model(keras, weights=None)
