@@ -11,10 +11,10 @@ from minidl.support.files import H5_SUFFIXES, MODEL_SUFFIXES, PathLike, writable
 
 
 class _AnyLog(dict[str, float]):
-    """Has a value for every name but a spelling of accuracy that the model does not log."""
+    """Has a value for every name but those that a callback would not add to the logs."""
 
     def __missing__(self, name: str) -> float:
-        if name.removeprefix("val_") in ("acc", "accuracy"):
+        if name.removeprefix("val_") in ("acc", "accuracy", *self):
             raise KeyError(name)
         return 0
 
@@ -62,7 +62,9 @@ class ModelCheckpoint(Monitor):
             raise OSError(f"Cannot write to {self.filepath}: it is a folder.")
         # Other callbacks may add to the logs, so only names that stand for a metric can be judged.
         known = getattr(self.model, "metrics_names", ())
-        logged = {f"{prefix}{name}": 0.0 for prefix in ("", "val_") for name in known}
+        validated = getattr(self, "params", {}).get("may_validate", True)
+        prefixes = ("", "val_") if validated else ("",)
+        logged = {f"{prefix}{name}": 0.0 for prefix in prefixes for name in known}
         self._path(_AnyLog(logged, epoch=1, batch=1))
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:

@@ -109,9 +109,11 @@ class Model(Runnable, RetiredModelMethods):
         validation = None if held_out is None else Feed(held_out, self, validation_steps)
         self.history = History()
         listeners.append(self.history)
+        params = {"verbose": verbose, "epochs": epochs, "steps": feed.steps}
+        params["may_validate"] = bool(validation) or checks.may_add_to_logs(listeners)
         for listener in listeners:
             listener.set_model(self)
-            listener.set_params({"verbose": verbose, "epochs": epochs, "steps": feed.steps})
+            listener.set_params(params)
         span = range(initial_epoch, epochs)
         loops.train(self, feed, validation, span, class_weight, listeners, verbose)
         return self.history

@@ -270,3 +270,10 @@ def test_a_schedule_cannot_be_overridden_silently():
     model.compile(optimizers.SGD(optimizers.schedules.CosineDecay(0.1, 10)), SPARSE)
     with pytest.raises(ValueError, match="follows a schedule"):
         model.fit(X, Y, callbacks=[callbacks.LearningRateScheduler(lambda epoch: 0.1)], verbose=0)
+
+
+def test_a_checkpoint_named_after_a_score_that_will_not_exist_is_refused_first(tmp_path):
+    model, saver = network("numpy"), callbacks.ModelCheckpoint(tmp_path / "{val_loss:.2f}.keras")
+    with pytest.raises(ValueError, match="val_loss"):
+        model.fit(X, Y, callbacks=[saver], verbose=0)
+    assert model.steps_trained == 0

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl.callbacks import Callback
+from minidl.callbacks import Callback, LambdaCallback
 from minidl.graph.holding import layers_in
 from minidl.training.checks.classes import class_count
 
@@ -47,6 +47,12 @@ def checked_callbacks(given: Any) -> list[Callback]:
     if not all(isinstance(one, Callback) for one in listed):
         raise ValueError(f"callbacks must be a list of Callback objects; got {given!r}.")
     return listed
+
+
+def may_add_to_logs(callbacks: list[Callback]) -> bool:
+    """Whether a script's own code runs among the callbacks, and could log scores of its own."""
+    own = (not type(one).__module__.startswith("minidl.") for one in callbacks)
+    return any(own) or any(isinstance(one, LambdaCallback) for one in callbacks)
 
 
 def check_batch_size(source: Any, batch_size: int | None) -> None:
