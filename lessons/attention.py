@@ -44,15 +44,15 @@ layers make three vectors from each token:
 
 Token $i$ scores every token $j$, itself included, by the dot product of its own query with that
 token's key. Softmax turns its scores into weights, and its output is the weighted mean of the
-values. With the tokens as the rows of $Q$, $K$ and $V$, and $d$ for the length of a key:
+values. With the tokens as the rows of $Q$, $K$ and $V$, and $d_k$ for the length of a key:
 
-$$S = \frac{Q K^\top}{\sqrt{d}} \qquad A = \text{softmax of each row of } S \qquad Y = A V$$
+$$S = \frac{Q K^\top}{\sqrt{d_k}} \qquad A = \text{softmax of each row of } S \qquad Y = A V$$
 
 Here are three tokens. The first asks for what the third offers, and the last asks for nothing.
 """
 
 # %%
-q = np.array([[0.0, 0, 6, 0], [2, 2, 0, 0], [0, 0, 0, 0]])  # (3 tokens, d = 4)
+q = np.array([[0.0, 0, 6, 0], [2, 2, 0, 0], [0, 0, 0, 0]])  # 3 tokens, with keys of length 4
 k = np.array([[1.0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]])
 v = np.array([[10.0, 0], [0, 10], [5, 20]])
 
@@ -69,9 +69,9 @@ Follow the top row. The first token gives the third a weight of 0.909, so its ou
 third value. The last token scores all keys alike, and gets the plain mean. Unlike a kernel, the
 weights $A$ are not stored anywhere. They are worked out afresh for each input.
 
-Why divide by $\sqrt{d}$? By the argument of [chapter 4](optimization.py), a sum of $d$ products of
-independent numbers of size 1 has the size $\sqrt{d}$. Scores that large make softmax pick a single
-winner before anything has been learned, and its slope, $p\,(1 - p)$, is then close to zero.
+Why divide by $\sqrt{d_k}$? By the argument of [chapter 4](optimization.py), a sum of $d_k$ products
+of independent numbers of size 1 has the size $\sqrt{d_k}$. Scores that large make softmax pick a
+single winner before anything has been learned, and its slope, $p\,(1 - p)$, is then close to zero.
 """
 
 # %%
@@ -80,7 +80,7 @@ for d in (4, 64, 1024):
     scores = rng.standard_normal((200, d)) @ rng.standard_normal((d, 16))  # 16 random keys
     largest = [ops.softmax(one).max(axis=1).mean() for one in (scores, scores / np.sqrt(d))]
     rows.append([d, *largest])
-table(["d", "largest weight, undivided", "divided by √d"], rows)
+table(["length of a key", "largest weight, undivided", "divided"], rows)
 
 # %% [markdown]
 r"""
@@ -98,20 +98,21 @@ $$dV = A^\top dY \qquad dA = dY\,V^\top$$
 
 $$dS_{ij} = A_{ij} \Big( dA_{ij} - \sum_m A_{im}\,dA_{im} \Big)$$
 
-**The scores.** One entry is $S_{ij} = \sum_c Q_{ic} K_{jc} / \sqrt{d}$. Query $i$ touches row $i$
+**The scores.** One entry is $S_{ij} = \sum_c Q_{ic} K_{jc} / \sqrt{d_k}$. Query $i$ touches row $i$
 of the scores, and key $j$ touches column $j$. The division is part of both slopes:
 
-$$dQ_{ic} = \frac{1}{\sqrt{d}} \sum_j dS_{ij}\,K_{jc} \qquad
-dK_{jc} = \frac{1}{\sqrt{d}} \sum_i dS_{ij}\,Q_{ic}$$
+$$dQ_{ic} = \frac{1}{\sqrt{d_k}} \sum_j dS_{ij}\,K_{jc} \qquad
+dK_{jc} = \frac{1}{\sqrt{d_k}} \sum_i dS_{ij}\,Q_{ic}$$
 
-These are $dS\,K$ and $dS^\top Q$, each over $\sqrt{d}$. With a batch, every array has one more axis
-in front. NumPy's `@` then multiplies sample by sample, and "transpose" means to swap the last two
-axes, with `swapaxes(-1, -2)`. (`.T` would reverse all three.) If $Q$, $K$ and $V$ were all made
+These are $dS\,K$ and $dS^\top Q$, each over $\sqrt{d_k}$. With a batch, every array has one more
+axis in front. NumPy's `@` then multiplies sample by sample, and "transpose" means to swap the last
+two axes, with `swapaxes(-1, -2)`. (`.T` would reverse all three.) If $Q$, $K$ and $V$ were all made
 from the same tokens $X$, the three paths meet there, and their gradients add.
 
 One softmax can look for only one thing at a time. So a layer has several **heads**, each with its
 own short queries, keys and values. Their outputs are laid side by side, and one more dense layer
-mixes them. That is `layers.MultiHeadAttention`.
+mixes them. That is `layers.MultiHeadAttention`. It is called on two arguments, the tokens that ask
+and the tokens that answer, which for us are the same.
 
 ## Layer normalization
 
@@ -135,10 +136,11 @@ show(number_grids(grids, boxes), options.out / "norms.png")
 r"""
 The frames show which numbers are normalized together. As before, $y_i = \gamma_i\,\hat{x}_i +
 \beta_i$, with one $\gamma$ and one $\beta$ for each feature. The three routes of chapter 8 are the
-same too, but now run along the token. With $d_i = \gamma_i\,dy_i$:
+same too, but now run along the token. With $d_i = \gamma_i\,dy_i$, and $\sigma$ the root of
+the token's variance plus $\epsilon$:
 
-$$dx_i = \frac{1}{\sigma} \Big( d_i - \frac{1}{D} \sum_k d_k
-- \hat{x}_i\,\frac{1}{D} \sum_k d_k\,\hat{x}_k \Big)$$
+$$dx_i = \frac{1}{\sigma} \Big( d_i - \frac{1}{D} \sum_j d_j
+- \hat{x}_i\,\frac{1}{D} \sum_j d_j\,\hat{x}_j \Big)$$
 
 Two things need care. Since $\gamma$ differs from feature to feature, it must be multiplied in
 *before* these means are taken. And the weights are shared by all tokens of all samples, so
@@ -191,12 +193,12 @@ class Positions(minidl.Layer):
     def build(self, input_shape: Shape) -> None:
         self.places = self.add_weight("places", input_shape[1:])
 
-    def call(self, x: Symbol) -> Symbol:  # made of operations, so it needs no backward of its own
-        return x + self.places
+    def call(self, inputs: Symbol, training: bool = False) -> Symbol:
+        return inputs + self.places  # `+` has a backward pass already, so this layer needs none
 
 
 def patches(x: np.ndarray) -> np.ndarray:
-    """(batch, 64) → (batch, 16 patches, 4 pixels). Applied twice, it undoes itself."""
+    """(batch, 64) → (batch, 16 patches, 4 pixels)."""
     return x.reshape(-1, 4, 2, 4, 2).swapaxes(2, 3).reshape(-1, 16, 4)
 
 
@@ -265,9 +267,10 @@ slider("the block, from last to first", frames, options.out / "attention.gif")
 
 # %% [markdown]
 r"""
-Bright patches get the most weight. In the last block the heads pick out the flower, and different
-heads take different parts of it, although nobody ever told this network what a flower is. In the
-first blocks they answer to plainer things, such as colour and place.
+Bright patches get the most weight. In the last blocks, one head takes the flower's centre and
+another its outer petals, although nobody ever told this network what a flower is. In the first
+block the class token knows nothing of the picture yet, so it asks the same of every photo, and its
+heads answer to plain things such as colour.
 
 Such maps show where information was fetched from. They do not show what was done with it, so take
 them as a hint and not as an explanation.

@@ -55,8 +55,8 @@ print(f"forward:  {m=}  {a=}  {h=}  {loss=}\nbackward: {dh=}  {da=}  {db=}  {dw=
 print(f"With w larger by 0.001, the loss is {(max((w + 0.001) * x + b, 0) - 3) ** 2:.3f}.")
 
 # %% tags=["hide-input"]
-places = {"w": (0, 1), "x": (0, 0), "×": (1.1, 0.5), "b": (1.1, -0.5), "+": (2.2, 0)}
-places |= {"ReLU": (3.3, 0), "(h − 3)²": (4.6, 0), "loss": (5.8, 0)}
+places = {"w": (0, 1.6), "x": (0, 0), "×": (1.2, 0.8), "b": (1.2, -0.8), "+": (2.4, 0)}
+places |= {"ReLU": (3.5, 0), "(h − 3)²": (4.8, 0), "loss": (6, 0)}
 flows = [("w", "×", w, dw), ("x", "×", x, dx), ("×", "+", m, dm), ("b", "+", b, db)]
 flows += [("+", "ReLU", a, da), ("ReLU", "(h − 3)²", h, dh), ("(h − 3)²", "loss", loss, 1)]
 arrows = [(start, end, f"{value:g}", f"{slope:g}") for start, end, value, slope in flows]
@@ -156,7 +156,7 @@ print("Y", y, "dW", dense.kernel.grad, "db", dense.bias.grad, "dX", dx, sep="\n"
 # %% [markdown]
 r"""
 Check the top left entry of $dW$ by hand. The first column of $X$ is (1, 3), and that of $dY$ is
-(1, 1), so it is 1 · 1 + 3 · 1 = 4.
+(1, 1), so it is $1 \cdot 1 + 3 \cdot 1 = 4$.
 
 ### Softmax by itself
 
@@ -176,9 +176,9 @@ places. Take $L = (x\,w + x) \cdot x$, with $x = 2$ and $w = 3$. It uses $x$ thr
 """
 
 # %% tags=["hide-input"]
-steps = ["w", "u = x · w", "v = u + x", "L = v · x"]
-places = {step: (1.4 * at, 0) for at, step in enumerate(steps)} | {"x": (2.8, 0.9)}
-figure = diagram(places, [*pairwise(steps), *(("x", step) for step in steps[1:])])
+made = ["w", "u = x · w", "v = u + x", "L = v · x"]
+places = {name: (1.4 * at, 0) for at, name in enumerate(made)} | {"x": (2.8, 0.9)}
+figure = diagram(places, [*pairwise(made), *(("x", name) for name in made[1:])])
 show(figure, options.out / "graph.png")
 
 # %% [markdown]
@@ -218,8 +218,18 @@ $L = x^2 (w + 1)$ has the slope $2x\,(w + 1) = 16$. With arrays, make each sum a
 (`a = a + b`, never `a += b`): an addition hands the *same* array to both of its inputs, and to
 change one in place would change the other.
 
-This loop is all that backpropagation is. minidl turns any model into such a list of operations,
-and you can print it:
+This loop is all that backpropagation is.
+
+## A model in minidl
+
+minidl uses the words of Keras, a widely used library. A `Sequential` model is a chain of layers,
+and begins with an `Input`, the shape of one sample. `compile` attaches a loss, an **optimizer**,
+which is the rule for stepping, and the scores to report. Our loss is that of chapter 2: "sparse"
+says that a label is a class number, and `from_logits` that the loss applies softmax itself.
+`engine="numpy"` runs the plain NumPy code of each layer, and no compiled stand-in.
+
+Any model becomes a list of operations like the one above, and `lower` shows it. `None` stands for
+the size of the batch, which is not yet known.
 """
 
 
@@ -246,7 +256,7 @@ r"""
 
 A whole model keeps the same promise as a layer: `forward` returns the output and a backward
 function. So does a loss. A step of training goes forward through both, and backward through both.
-Then the **optimizer** moves each weight against its `.grad`, and clears that for the next batch.
+Then the optimizer moves each weight against its `.grad`, and clears that for the next batch.
 Without the clearing, old gradients would pile up, since layers only ever add to them.
 """
 
@@ -275,8 +285,9 @@ print(f"Validation accuracy: {model.evaluate(*valid, verbose=0)[1]:.3f}")
 
 # %% [markdown]
 r"""
-`model.fit`, which later chapters use, is this loop with bookkeeping round it.
-[One batch through the source](../docs/one-batch.md) follows the four lines into the library.
+`model.evaluate` returns the loss and the accuracy. `model.fit`, which later chapters use, is this
+loop with bookkeeping round it. [One batch through the source](../docs/one-batch.md) follows the
+four lines into the library.
 
 ## Experiment: a wrong gradient
 
@@ -341,7 +352,8 @@ r"""
 ## Experiment: a right gradient
 
 With gradients that we can trust, we can stack as many layers as we like. More layers should do
-better still.
+better still. Before training, we ask `model.gradients` for one pass each way, and look at how large
+each hidden layer's output is.
 """
 
 # %%

@@ -2,8 +2,8 @@
 r"""
 # 6. Ball or no ball: a convolutional network
 
-Here is a small crop of a football pitch. Is there a ball in it? The ball may be anywhere and of any
-size, and there are white lines and white shirts to mistake for it.
+Here is a small crop of a football pitch. Is there a ball in it? The ball comes in many places and
+sizes, and there are white lines and white shirts to mistake for it.
 
 This chapter is one whole project, in the order in which you would do your own: look at the data,
 set a baseline, build a network, train it, score it, save it, and find out what it has learned.
@@ -66,11 +66,13 @@ looks like no ball at all.
 
 ## The network
 
-A **convolutional network**, or CNN, repeats one block: a convolution to find patterns, a ReLU, and
-pooling to halve the picture. As the maps get smaller we can afford more of them. At the end,
-`Flatten` lays the last maps out as one long row, and dense layers turn that into an answer.
-`Flatten` only moves numbers, so its backward pass moves them back: it reshapes $dy$ to the shape of
-$x$.
+`Rescaling` first brings the pixels into the range from 0 to 1, for which the first weights are
+made. A **convolutional network**, or CNN, then repeats one block: a convolution to find patterns, a
+ReLU, and pooling to halve the picture. As the maps get smaller we can afford more of them.
+
+At the end, `Flatten` lays the last maps out as one long row, and dense layers turn that into an
+answer. `Flatten` only moves numbers, so its backward pass moves them back: it reshapes $dy$ to the
+shape of $x$.
 """
 
 # %%
@@ -119,8 +121,8 @@ Compare the two for a crop that does hold a ball:
 # %%
 z = np.array([-6.0, -2.0, 0.0, 2.0])
 p = 1 / (1 + np.exp(-z))
-rows = zip(z, p, -np.log(p), p - 1, 2 * (p - 1) * p * (1 - p), strict=True)
-table(["logit", "p", "cross-entropy", "its gradient", "squared error's gradient"], rows)
+cases = zip(z, p, -np.log(p), p - 1, 2 * (p - 1) * p * (1 - p), strict=True)
+table(["logit", "p", "cross-entropy", "its gradient", "squared error's gradient"], cases)
 
 # %% [markdown]
 r"""
@@ -129,7 +131,7 @@ can. The squared error pushes with 0.005, and would leave the worst mistakes alo
 
 ## Training
 
-`compile` chooses the optimizer and the loss, and `fit` runs the loop of [chapter 3](backprop.py).
+We train with Adam, in batches of 32, and `fit` runs the loop of [chapter 3](backprop.py).
 After each epoch it scores the validation crops, which it never trains on. A **callback** is an
 object that `fit` calls at such moments. Ours keeps the weights of the best epoch.
 """
@@ -166,9 +168,9 @@ We save the model, read it back, and score what was read. That way the score bel
 
 # %%
 model.save(options.out / "model.keras")
-model = minidl.models.load_model(options.out / "model.keras")
+reloaded = minidl.models.load_model(options.out / "model.keras")
 
-probabilities = model.predict(x_valid, verbose=0)
+probabilities = reloaded.predict(x_valid, verbose=0)
 scores = Evaluation(y_valid, probabilities, classes, crops.groups_of("validation"))
 print("Validation:", scores.headline(), *crops.caveats.get("validation", []))
 print(scores.confusion_table())

@@ -11,18 +11,14 @@ By making the layer small, and using it at every place.
 """
 
 # %%
-from pathlib import Path
-
 import numpy as np
 
 import minidl
-from lessons.support.drawings import number_grids
+from lessons.support.drawings import diagram, number_grids
 from lessons.support.options import begin
-from lessons.support.samples import photo
+from lessons.support.samples import model_and_picture, photo
 from lessons.support.showing import show, slider, table
 from minidl import layers
-from minidl.data import read_image
-from minidl.data.synthetic import ball_crops
 from minidl.workflow.plots import plot_images
 
 options = begin("convolution")
@@ -58,7 +54,7 @@ for r, c in np.ndindex(output.shape):
     products = image[r : r + 3, c : c + 3] * kernel
     grids = {"image": image, "kernel": kernel, "products": products, "output": so_far.copy()}
     frames[r, c] = number_grids(grids, {"image": (r, c, 3, 3), "output": (r, c, 1, 1)})
-slider("the window's place", frames, options.out / "sliding.gif")
+slider("the window's place", frames, options.out / "sliding.gif", start=1)
 
 # %% [markdown]
 r"""
@@ -83,7 +79,21 @@ every place, that cell visits a block of the image as large as the output, shift
 right by $j$. At each pixel of the block, the channels are multiplied by $K_{i,j}$, which is a
 matrix of shape (channels, filters). That is a dense layer, applied to every pixel. So **a 3×3
 convolution is nine dense layers on nine shifted slices, added up**, and Python has to loop only
-over the nine cells.
+over the nine cells. With one channel and one filter, each of the nine matrices is a single number:
+"""
+
+# %% tags=["hide-input"]
+frames, total = {}, np.zeros((2, 3))
+for i, j in np.ndindex(3, 3):
+    share = image[i : i + 2, j : j + 3] * kernel[i, j]
+    total = total + share
+    grids = {"image": image, "kernel": kernel, "slice × weight": share, "sum so far": total}
+    frames[i, j] = number_grids(grids, {"image": (i, j, 2, 3), "kernel": (i, j, 1, 1)})
+slider("the kernel's cell", frames, options.out / "slices.gif", start=2)
+
+# %% [markdown]
+r"""
+After the ninth cell, the sum is the same output as before.
 
 ## Padding and stride
 
@@ -202,7 +212,19 @@ r"""
 A 3×3 kernel sees three pixels across. How can a network of them recognise something large? The
 second layer's window covers three outputs of the first, and each of those saw three pixels, so
 together they see five. The part of the image that can affect one output is its **receptive field**.
+"""
 
+# %% tags=["hide-input"]
+levels = {"x": range(5), "h": range(1, 4), "y": range(2, 3)}  # pixels, first and second layer
+places = {
+    f"{name}{at}": (0.8 * at, 0.7 * up) for up, name in enumerate(levels) for at in levels[name]
+}
+arrows = [(f"x{at + by}", f"h{at}") for at in levels["h"] for by in (-1, 0, 1)]
+arrows += [(f"h{at}", "y2") for at in levels["h"]]
+show(diagram(places, arrows), options.out / "receptive_field.png")
+
+# %% [markdown]
+r"""
 To work it out, keep track of the *jump*: how many pixels of the image lie between neighbouring
 outputs. It starts at 1. A window of $k$ widens the field by $k - 1$ jumps, and a stride multiplies
 the jump.
@@ -233,7 +255,8 @@ grey = photo("china", (80, 120)).mean(axis=2, dtype="float32")
 teachers = {"photo": (grey - grey.mean()) / grey.std()}
 teachers["noise"] = np.random.default_rng(options.seed).standard_normal(grey.shape, "float32")
 
-pictures, learned, rows = {}, {}, []
+pictures = {"photo": grey, "its edges": layer(teachers["photo"][None, :, :, None])[0]}
+learned, rows = {}, []
 for name, picture in teachers.items():
     x = picture[None, :, :, None]
     wanted, pupil = layer(x), layers.Conv2D(1, 3, use_bias=False)
@@ -244,7 +267,6 @@ for name, picture in teachers.items():
         backward(2 * (y - wanted) / y.size)
         optimizer.step(pupil.weights)
     learned[f"from the {name}"] = pupil.kernel.numpy().squeeze()
-    pictures |= {name: picture, "its edges": wanted[0]} if name == "photo" else {}
     pictures[f"learned from\nthe {name}"] = pupil(teachers["photo"][None, :, :, None])[0]
     rows.append([name, f"{np.mean((y - wanted) ** 2) / np.mean(wanted**2):.1%}"])
 table(["teacher", "error that is left"], rows)
@@ -253,11 +275,11 @@ show(plot_images(list(pictures.values()), list(pictures), size=2), options.out /
 
 # %% [markdown]
 r"""
-Both pupils find the edges of the photo. But only the one taught by noise has found the kernel. In a
-photo, neighbouring pixels are nearly equal, so weight can be moved from one cell to the next with
-hardly any change in the output. The loss is a valley like that of
-[chapter 2](gradient_descent.py), with an almost level floor, and along that floor the random start
-lingers. Noise has no such likeness between neighbours.
+Both pupils find the edges of the photo. But only the one taught by noise has the kernel exactly. In
+a photo, neighbouring pixels are nearly equal, so weight can be moved from one cell to the next with
+hardly any change in the output. The loss is a valley like that of [chapter 2](gradient_descent.py),
+with an almost level floor, and along that floor the random start lingers. Noise has no such
+likeness between neighbours.
 
 So a filter can do its job well and still look untidy. In a small network on an easy task, the
 filters look much like the noise that they began as, and their outputs tell you more.
@@ -270,28 +292,8 @@ you save in [chapter 6](ball_cnn.py), if you have been there, and otherwise a qu
 """
 
 # %%
-saved = Path("runs/ball_cnn/model.keras")
-if options.model or saved.exists():
-    model = minidl.models.load_model(options.model or saved)
-else:
-    print("There is no saved ball model yet, so a stand-in trains for 3 epochs.")
-    model = minidl.Sequential([minidl.Input((64, 64, 3)), layers.Rescaling(1 / 255)])
-    for filters in (16, 32, 64):
-        model.add(layers.Conv2D(filters, 3, activation="relu"))
-        model.add(layers.MaxPooling2D())
-    for last in (layers.Flatten(), layers.Dense(64, "relu"), layers.Dense(1, "sigmoid")):
-        model.add(last)
-    model.compile("adam", "binary_crossentropy")
-    model.fit(ball_crops((300,), seed=options.seed).dataset("train"), epochs=3, verbose=0)
-
+model, picture = model_and_picture(options)
 convolutions = [one for one in model.layers if isinstance(one, layers.Conv2D)][:4]
-if not convolutions or model.input_shape[3:] != (3,) or None in model.input_shape[1:]:
-    raise ValueError("--model needs a model of Conv2D layers on colour images of a fixed size.")
-height, width = model.input_shape[1:3]
-if options.image:
-    picture = read_image(options.image, (height, width), **model.preprocessing)
-else:
-    picture = ball_crops((1,), max(height, width), options.seed).images[1, :height, :width]
 
 sheet, captions, rows = [], [], []
 for depth, one in enumerate(convolutions, start=1):
@@ -353,7 +355,7 @@ them. This is why most networks use 3×3 kernels.
 
 ## Things to try
 
-- Put other kernels into the first cell: all ones, or a single 1 in a corner. Predict the output.
+- Put other kernels into the first example: all ones, or a single 1 in a corner. Predict the output.
 - Give the pupils 5000 steps. Does the photo's pupil get there in the end? Try Adam.
 - Look into your own model and picture, with `--model` and `--image`.
 

@@ -106,8 +106,8 @@ dy = np.zeros((4, 2))
 dy[0, 0] = 1
 sigma, x_hat = np.sqrt(x[:, 0].var() + norm.epsilon), y[:, 0]
 routes = np.array([dy[:, 0], -np.ones(4) / 4, -x_hat * x_hat[0] / 4]) / sigma
-rows = zip(range(1, 5), *routes, routes.sum(axis=0), backward(dy)[:, 0], strict=True)
-table(["sample", "route 1", "route 2", "route 3", "their sum", "the layer's dx"], rows)
+samples = zip(range(1, 5), *routes, routes.sum(axis=0), backward(dy)[:, 0], strict=True)
+table(["sample", "route 1", "route 2", "route 3", "their sum", "the layer's dx"], samples)
 
 # %% [markdown]
 r"""
@@ -150,9 +150,14 @@ Nothing is left of the plain gradient, and 0.904 of the residual one.
 
 ## Experiment: thirty layers
 
-We train a shallow network and three deep ones on the digits, all with He initialization and Adam.
+We train a shallow network and four deep ones on the digits, all with He initialization and Adam.
 We look at the *training* loss, so overfitting plays no part. The only question is whether the
 network can fit at all.
+
+A model with branches is not a chain, so `Sequential` will not do. Instead we start from an `Input`,
+which stands for a batch that is yet to come, and call each layer on a value: `Dense(32)(x)` makes a
+layer and applies it to `x`. Nothing is computed yet. The calls are recorded, and
+`Model(input, output)` collects them into a graph.
 """
 
 # %%
@@ -180,6 +185,7 @@ models = {
     "2 layers": network(2),
     "deep": network(options.depth),
     "deep, batch norm": network(options.depth, normalize=True),
+    "deep, residual": network(options.depth, skip=True),
     "deep, batch norm, residual": network(options.depth, normalize=True, skip=True),
 }
 curves, rows = {}, []
@@ -194,10 +200,15 @@ show(chart("epoch", {"training loss": curves}, log="y"), options.out / "depth.pn
 # %% [markdown]
 r"""
 The plain deep network fits *worse* than the shallow one. He initialization keeps the size of the
-signal, but thirty random layers still scramble what it says. Batch norm alone is no cure, and here
-it makes things worse: look at the size of the first layer's gradient, which has exploded on its way
-back. With skip connections as well, the same layers train about as easily as two. On a task this
-small the depth gains nothing, but it has stopped doing harm, and on large tasks it pays.
+signal, but thirty random layers still scramble what it says. And neither invention is a cure by
+itself.
+
+With batch norm alone the forward pass is tame, but look at the first layer's gradient: it has
+exploded on its way back. With skip connections alone, each block adds a signal as large as the one
+that it was given, so the logits start out enormous. Together they work. The skips carry the signal
+and the gradient, batch norm keeps each branch's share modest, and thirty layers train about as
+easily as two. On a task this small the depth gains nothing, but it has stopped doing harm, and on
+large tasks it pays.
 
 ## Depthwise convolution
 
@@ -238,8 +249,9 @@ The pair needs 8.4 times fewer weights, and as many times fewer multiplications.
 
 ## The three together
 
-MobileNet and EfficientNet are stacks of the block below. It widens the channels, filters each one
-cheaply, narrows them again, and adds the result to its input. You now know every part of it.
+MobileNetV2 is a stack of blocks like the one below. It widens the channels, filters each one
+cheaply, narrows them again, and adds the result to its input. EfficientNet's block is the same,
+with a smoother activation and a small branch that weighs the channels.
 """
 
 # %%
@@ -302,8 +314,8 @@ block that changes the shape either has no skip, or puts a 1×1 convolution of t
 
 ## Things to try
 
-- Add `network(options.depth, skip=True)`, with no batch norm. Look at its first gradient. What does
-  adding two signals of equal size do, fifteen times over?
+- In the residual network without batch norm, start each block's second dense layer at `"zeros"`.
+  What does the block compute at first? Does the network train now?
 - Run with `--depth 6`, `12` and `60`. Where does the plain network fall behind?
 
 Next, [chapter 9](shot_classifier.py) borrows a network of such blocks that is already trained.

@@ -149,7 +149,7 @@ for rate in (0.01, 0.03, 0.06, 0.1, 0.14, 0.18, 0.2, 0.21):
         path.append(path[-1] - rate * path[-1] * [1, 10])
     loss = path[-1] ** 2 @ [1, 10] / 2
     frames[rate] = valley({"": path}, f"learning rate {rate}: the loss ends at {loss:.3f}")
-slider("the learning rate", frames, options.out / "learning_rate.gif")
+slider("the learning rate", frames, options.out / "learning_rate.gif", start=1)
 
 # %% [markdown]
 r"""
@@ -174,7 +174,8 @@ the same direction, at a small part of the cost. This is **stochastic gradient d
 2. Cut it into batches. The last may be smaller than the others, and is used too.
 3. For each batch, compute the loss and its gradient, and take one step.
 
-One such pass is an **epoch**. Each epoch shuffles afresh, so that the batches differ.
+One such pass is an **epoch**. Each epoch shuffles afresh, so that the batches differ. Here it is on
+the digits, each a row of 64 pixels from 0 to 1, in 40 batches an epoch.
 """
 
 # %%

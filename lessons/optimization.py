@@ -83,6 +83,9 @@ Going backward, $dX = dY\,W^\top$ is the same kind of sum, over the layer's outp
 grows or shrinks by a like factor. Keras's default, **Glorot initialization**, strikes a balance
 between the two directions with the variance 2 / (inputs + outputs). It leaves out the ReLU's half,
 which does no harm in a network of a few layers.
+
+Now the ten layers again, with all three sizes. (`Dense(32, "relu")` is short for a dense layer
+followed by a ReLU.)
 """
 
 
@@ -111,7 +114,7 @@ starts = {
 }
 forward, backward, rows = {}, {}, []
 for name, start in starts.items():
-    model = network(optimizers.SGD(options.learning_rate, momentum=0.9), options.depth, start)
+    model = network(optimizers.SGD(0.1), options.depth, start)
     with np.errstate(all="ignore"):  # to overflow is what too large a start does
         found = model.gradients(*train, at=model.layers[:-1])
     forward[name], backward[name] = list(map(size, found.outputs)), list(map(size, found.at))
@@ -124,7 +127,8 @@ show(chart("hidden layer", panels, log="y"), options.out / "initialization.png")
 r"""
 Read the left panel from left to right, as the signal travels, and the right panel from right to
 left. With small weights both fade on their way: the gradient **vanishes**. With large ones it
-**explodes**. He's lines are level, and the same ten layers now learn.
+**explodes**, and the numbers soon overflow to `nan`, "not a number". He's lines are level, and
+the same ten layers now learn.
 
 ## Momentum
 
@@ -164,7 +168,7 @@ gradient of 100, and the third a gradient that flips between 1 and $-1$.
 """
 
 # %%
-makers = {
+makers: dict[str, Any] = {
     "SGD": optimizers.SGD,
     "momentum": lambda rate: optimizers.SGD(rate, momentum=0.9),
     "Adam": optimizers.Adam,
@@ -185,6 +189,9 @@ At a rate of 0.1, momentum's second step is 0.19, and its steps grow to 1 where 
 steady. Where it flips, they shrink to 0.053. Adam moves by 0.1 whether the gradient is 1 or 100.
 That makes its learning rate easy to choose: it is about how far a weight moves in one step.
 
+An optimizer has to keep $v$, or $m$ and $v$, from one step to the next. minidl keeps these arrays
+for it, one set for each weight, and calls them **slots**.
+
 Here are the three in the valley.
 """
 
@@ -201,7 +208,7 @@ frames = {
     steps: valley({name: path[: steps + 1] for name, path in paths.items()}, f"{steps} steps")
     for steps in (2, 4, 7, 10, 15, 20, 30, 60)
 }
-slider("the number of steps", frames, options.out / "valley.gif")
+slider("the number of steps", frames, options.out / "valley.gif", start=5)
 
 # %% [markdown]
 r"""
@@ -218,7 +225,7 @@ less obvious test, and try every optimizer at many rates.
 rows = [[name, fit(network(make(options.learning_rate)))] for name, make in makers.items()]
 table([f"at the rate {options.learning_rate:g}", "accuracy"], rows)
 
-rates = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1]
+rates = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0]
 sweep = {name: [fit(network(make(rate))) for rate in rates] for name, make in makers.items()}
 print()
 rows = [[name, rates[np.nanargmax(found)], np.nanmax(found)] for name, found in sweep.items()]

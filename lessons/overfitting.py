@@ -148,8 +148,9 @@ print("otherwise:  ", dropout.forward(4 * ones, training=False)[0][0])
 r"""
 At a rate of 0.2 the factor is 1.25, so a 4 becomes either 0 or 5.
 
-Now we train on the 40 crops with their true labels, four times from the same first weights. Early
-stopping chooses by the validation images, so all four are judged on a third set.
+Now we train on the 40 crops with their true labels, from the same first weights: once with no
+remedy, and once with each of three. Early stopping chooses by the validation images, so all are
+judged on a third set.
 """
 
 # %%
@@ -296,6 +297,7 @@ get half of them right.
 
 - Run with `--images 5`, then `--images 200`. How many images does augmentation seem to be worth?
 - Run with `--dropout 0.8` and three seeds. Is any difference larger than that between the seeds?
+- Add weight decay to the dense layers, and try several strengths.
 - Give the shortcut model `augmentation=[layers.RandomBrightness(0.5)]`. Is that enough?
 - Make the dusk fainter, with `images // 10 * 9`. How slight can a shortcut be and still be taken?
 

@@ -8,6 +8,9 @@ good?
 You cannot say until you know two things: how well a very simple method does, and how far such a
 score can be trusted. In this chapter we build the simplest classifier that is worth the name, and
 learn to score it honestly. Every later chapter is judged in the same way.
+
+The first cell of each chapter only fetches tools. `table` prints columns, `show` displays a picture
+and saves it, and `options` holds the few settings that you can change, such as the random seed.
 """
 
 # %%
@@ -107,7 +110,8 @@ $$\frac{dL}{dp} = \frac{1}{N} \sum_n 2\,(p - x_n) = 2\,(p - \bar{x})$$
 This is zero just when $p$ is the mean, $\bar{x}$. So even this classifier is *trained*: we chose a
 number that says how bad a fit is, called a **loss**, and found the values that make it least. The
 whole course keeps to that recipe. What changes is that we will no longer be able to solve for the
-lowest point, and must walk to it.
+lowest point, and must walk to it. (With absolute differences in place of squares, the best point
+would be the median. The mean is close to it, and simpler.)
 
 ## Scoring
 
@@ -172,7 +176,7 @@ show(plot_confusion(scores), options.out / "confusion_matrix.png")
 # %% [markdown]
 r"""
 Ten averages get most of the digits right. That answers the opening question: nine out of ten is
-about what these digits give away for free. A score to beat, such as this one, is called a
+little more than these digits give away for free. A score to beat, such as this one, is called a
 **baseline**.
 
 Always look at the errors themselves. Some are the classifier's fault, some are images that nobody
@@ -184,7 +188,7 @@ wrong = np.flatnonzero(~scores.correct)
 wrong = wrong[:: len(wrong) // 10 + 1]  # a few, from across the classes
 (options.out / "errors.png").unlink(missing_ok=True)  # an earlier run's
 if len(wrong):
-    captions = [f"{classes[y_valid[n]]} taken for\n{classes[scores.predicted[n]]}" for n in wrong]
+    captions = [f"{classes[y_valid[n]]} taken for {classes[scores.predicted[n]]}" for n in wrong]
     show(plot_images(x_valid[wrong], captions, columns=5), options.out / "errors.png")
 
 # %% [markdown]
@@ -232,7 +236,7 @@ show(chart("pixels to the right", {"accuracy": {"": moved}}, shifts), options.ou
 # %% [markdown]
 r"""
 On the digits, one pixel costs a large part of the score, and two leave little more than guessing.
-The classifier knows nothing of strokes and loops. It knows which pixels are usually dark, and it
+The classifier knows nothing of strokes and loops. It knows which pixels usually have ink, and it
 did well only because somebody had centred every digit. Photos are not centred, and
 [chapter 5](convolution.py) builds a layer for that.
 

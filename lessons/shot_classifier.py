@@ -14,6 +14,8 @@ This chapter downloads 21 MB of [weights](../docs/transfer-learning.md#the-weigh
 """
 
 # %%
+from functools import partial
+
 import numpy as np
 
 import minidl
@@ -38,28 +40,42 @@ r"""
 
 We load the network without its last layer, the one that names ImageNet's classes. What is left is
 called the **base**. A filter of its first layer has a red, a green and a blue weight in each cell,
-so we can draw it as a tiny picture, with grey for zero.
+so we can draw it as a tiny picture, with grey for zero. Here are eight of the 32, each above the
+feature map that it makes of a real photo. (The photo comes with scikit-learn. It is by
+danielbuechele on Flickr, under CC BY 2.0.)
 """
 
 # %%
-size = options.size or (224 if options.data else 128)
-base = EfficientNetB0(False, options.weights, input_shape=(size, size, 3), pooling="avg")
 
-filters = base.get_layer("stem_conv").kernel.numpy().transpose(3, 0, 1, 2)  # (32, 3, 3, 3)
+
+def pretrained_base(size: int) -> minidl.Model:
+    shape = (size, size, 3)
+    return EfficientNetB0(
+        include_top=False, weights=options.weights, input_shape=shape, pooling="avg"
+    )
+
+
+base, picture = pretrained_base(224), photo("china", (224, 224))
+
+stem = base.get_layer("stem_conv")
+filters = stem.get_weights()[0].transpose(3, 0, 1, 2)  # (32 filters, 3, 3, 3)
 drawn = 127.5 * (1 + filters / np.abs(filters).max(axis=(1, 2, 3), keepdims=True))
-show(plot_images(drawn, [str(n) for n in range(32)], 16, size=0.5), options.out / "filters.png")
+found = minidl.Model(base.input, stem.output).predict(picture[None], verbose=0)[0]
+
+chosen = [0, 1, 2, 3, 5, 10, 17, 28]
+sheet = [*drawn[chosen], *(found[:, :, number] for number in chosen)]
+captions = [f"{kind} {number}" for kind in ("filter", "map") for number in chosen]
+show(plot_images(sheet, captions, size=1.05), options.out / "filters.png")
 
 # %% [markdown]
 r"""
-Nobody designed these. Yet many are light on one side and dark on the other, like the edge kernel of
-[chapter 5](convolution.py), and others weigh one colour against another. Here is what some layers
-make of a real photo. (It comes with scikit-learn, and is by danielbuechele on Flickr, under
-CC BY 2.0.)
+Nobody designed these. Yet some are light on one side and dark on the other, like the edge kernel of
+[chapter 5](convolution.py), and their maps show edges of one direction. Others are all one colour,
+and their maps show where that colour is. Later layers build on these:
 """
 
 # %%
-picture = photo("china", (size, size))
-depths = {"first": "stem_conv", "middle": "block3b_activation", "last": "top_activation"}
+depths = {"early": "block2a_activation", "middle": "block3b_activation", "last": "top_activation"}
 inside = minidl.Model(base.input, [base.get_layer(name).output for name in depths.values()])
 
 sheet, captions = [], []
@@ -102,6 +118,9 @@ the raw pixels too.
 """
 
 # %%
+minidl.utils.set_random_seed(options.seed)  # so that the cells above change nothing below
+size = options.size or (224 if options.data else 128)
+base = pretrained_base(size)
 if options.data:
     data = ImageSet.from_folder(options.data, size, group_by=options.group_by, seed=options.seed)
 else:
@@ -110,22 +129,23 @@ else:
 describe(data)
 classes = data.class_names
 
-training = [
-    np.flatnonzero((data.labels == k) & (data.splits == "train")) for k in range(len(classes))
-]
+in_training = data.splits == "train"
+training = [np.flatnonzero(in_training & (data.labels == k)) for k in range(len(classes))]
 few = np.concatenate([rows[:10] for rows in training])
 x_valid, y_valid = data.arrays("validation")
-views = {"pixels": np.asarray, "the base's features": lambda x: base.predict(x, verbose=0)}
-rows = []
-for name, view in views.items():
-    answers = PrototypeClassifier(view(data.images[few]), data.labels[few]).predict(view(x_valid))
+features, rows = partial(base.predict, verbose=0), []
+for name, known, new in [
+    ("pixels", data.images[few], x_valid),
+    ("the base's features", features(data.images[few]), features(x_valid)),
+]:
+    answers = PrototypeClassifier(known, data.labels[few]).predict(new)
     rows.append([name, np.mean(answers == y_valid)])
 print()
 table(["prototypes of", "validation accuracy"], rows)
 
 # %% [markdown]
 r"""
-On pixels the prototypes are close to guessing. On features they get far more right, from a base
+On pixels the prototypes get most of them wrong. On features they get far more right, from a base
 that was never told of these classes, and without one step of gradient descent. Most of the work of
 recognising is in the features.
 
@@ -188,9 +208,8 @@ keep_best = callbacks.ModelCheckpoint(
 
 def train(rate: float, epochs: int, patience: int) -> dict[str, list[float]]:
     """One phase, with a fresh optimizer. The model is left at the phase's best epoch."""
-    top_2 = minidl.metrics.SparseTopKCategoricalAccuracy(2, name="top_2_accuracy")
     optimizer = minidl.optimizers.Adam(rate)
-    model.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy", top_2])
+    model.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
     learning = sum(weight.value.size for weight in model.trainable_variables)
     print(f"{learning:,} of {model.count_params():,} parameters are trainable.")
     return model.fit(

@@ -165,7 +165,7 @@ weights of that name. The price of im2col is that it writes every pixel out nine
 a number through memory takes longer than to multiply it. minidl's kernels avoid such traffic. They
 keep a tile of sums in **registers**, the few places inside the processor itself, and use each
 number that they load for many products. They also share the work among the cores.
-[Architecture](../docs/architecture.md) works through one of them.
+[Architecture](../docs/architecture.md#one-kernel-worked-through) works through one of them.
 """
 
 # %%
@@ -250,7 +250,7 @@ def buggy(x: Array, kernel: Array) -> Array:
 
 
 image, weights = x[:1, :6, :7, :2], kernel[:, :, :2, :3]
-blur = np.float32(np.outer([1, 2, 1], [1, 2, 1]))[:, :, None, None] * np.ones_like(weights)
+blur = np.ones_like(weights) * np.outer([1, 2, 1], [1, 2, 1])[:, :, None, None]
 cases = {
     "an image of ones": (np.ones_like(image), weights),
     "a kernel of ones": (image, np.ones_like(weights)),
@@ -269,17 +269,15 @@ Three tests of four pass. Tidy inputs are symmetric, and symmetry hides mistakes
 numbers, and with sizes that are odd and all different, against a reference that is too simple to be
 wrong.
 
-minidl is held together by a chain of such checks. Each link is tested against something that shares
-no code with it.
+minidl is held together by a chain of such checks. Each arrow below leads from a check to what it
+checks.
 """
 
 # %% tags=["hide-input"]
 middle = "NumPy layers,\nforward and backward"
 places = {"finite\ndifferences": (0, 0.5), "Keras": (0, -0.5), middle: (2.6, 0), "kernels": (5, 0)}
 arrows = [("finite\ndifferences", middle, "gradients"), ("Keras", middle, "conventions")]
-show(
-    diagram(places, [*arrows, (middle, "kernels", "          results")]), options.out / "checks.png"
-)
+show(diagram(places, [*arrows, (middle, "kernels", "results")]), options.out / "checks.png")
 
 # %% [markdown]
 r"""
@@ -303,7 +301,7 @@ for engine in ("numpy", "fast"):
     found[engine] = model.gradients(x, labels).weights
 
 rows = [
-    [plain.shape, f"{np.abs(fast - plain).max() / np.abs(plain).max():.0e}"]
+    [str(plain.shape), f"{np.abs(fast - plain).max() / np.abs(plain).max():.0e}"]
     for plain, fast in zip(found["numpy"], found["fast"], strict=True)
 ]
 table(["gradient of shape", "difference between the engines"], rows)
@@ -355,9 +353,9 @@ weights.
 ## Things to try
 
 - Add a rung for the nine shifted slices of chapter 5. Where on the ladder does it land?
-- Give the kernel 3 filters in place of 32. Which order of the loops wins now?
+- Time the two compiled orders on `kernel[..., :2].copy()`, which has two filters. Which wins now?
 - Make a mistake in `reordered`, and see `climb` refuse it.
 
-That is the end of the chapters. You have now met every idea in the library, and
-[One batch through the source](../docs/one-batch.md) shows where each of them lives.
+That is the end of the chapters. You have now met the main ideas of the library, and
+[One batch through the source](../docs/one-batch.md) shows where they live.
 """

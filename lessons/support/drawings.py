@@ -44,7 +44,7 @@ def in_a_row(texts: Sequence[str], gap: float) -> Plot:
 
 def chart(across: str, panels: Mapping[str, Lines], x: Any = None, log: str = "") -> Plot:
     """Panels of lines against `x`, or against 1, 2, 3... `log` names the logarithmic axes."""
-    figure = Plot(3.6 * len(panels) if len(panels) > 1 else 5.4, 3.1)
+    figure = Plot(3.6 * len(panels) if len(panels) > 1 else 6.2, 3.1)
     for place, (title, lines) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(1, len(panels), place, xlabel=across, ylabel=title)
         for name, values in lines.items():
@@ -55,16 +55,16 @@ def chart(across: str, panels: Mapping[str, Lines], x: Any = None, log: str = ""
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.25)
         if len(lines) > 1:
-            axes.legend(fontsize=8)
+            axes.legend(fontsize=8, bbox_to_anchor=(1, 1) if len(lines) > 3 else None)
     return figure
 
 
 def number_grids(grids: Mapping[str, Any], boxes: Mapping[str, Box] | None = None) -> Plot:
     """Small matrices side by side, with their entries written in. `boxes` frames some cells."""
     matrices = [np.asarray(grid, float) for grid in grids.values()]
-    widths = [matrix.shape[1] + 0.6 for matrix in matrices]
-    figure = Plot(0.48 * sum(widths) + 0.3, 0.48 * max(map(len, matrices)) + 0.5)
-    panels = figure.subplots(1, len(grids), width_ratios=widths, squeeze=False)[0]
+    widths = [matrix.shape[1] for matrix in matrices]
+    figure = Plot(0.42 * sum(widths) + 0.3 * len(grids), 0.42 * max(map(len, matrices)) + 0.7)
+    panels = figure.subplots(1, len(grids), width_ratios=widths, gridspec_kw={"wspace": 0.1})
     for axes, name, matrix in zip(panels, grids, matrices, strict=True):
         reach = 2.2 * np.nanmax(np.abs(matrix)) or 1
         axes.imshow(matrix, cmap="RdBu", vmin=-reach, vmax=reach)
@@ -73,7 +73,7 @@ def number_grids(grids: Mapping[str, Any], boxes: Mapping[str, Box] | None = Non
             axes.text(column, row, text, ha="center", va="center", fontsize=9)
         if boxes and name in boxes:
             top, left, *size = boxes[name]
-            style = {"fill": False, "color": "darkorange", "linewidth": 3, "clip_on": False}
+            style: Any = {"fill": False, "color": "darkorange", "linewidth": 3, "clip_on": False}
             axes.add_patch(Rectangle((left - 0.5, top - 0.5), *size[::-1], zorder=3, **style))
         axes.set(xticks=[], yticks=[])
         axes.set_title(name, fontsize=10)

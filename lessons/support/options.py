@@ -12,6 +12,8 @@ from lessons.support.contents import title
 from minidl.support.files import writable_folder
 from minidl.utils import set_random_seed
 
+Option = tuple[str, Any, Any, str]  # the flag, what reads its value, its default, and its help
+
 
 def begin(chapter: str, arguments: Sequence[str] | None = None) -> argparse.Namespace:
     """Read the options, make the folder for pictures, and fix everything that is random."""
@@ -48,6 +50,7 @@ def share(text: str) -> float:
     return float(text)
 
 
+SPECIAL: dict[Any, Any] = {bool: {"action": "store_true"}, list: {"nargs": "+"}}
 count = whole(1)
 BALL_CLASS = ("--ball-class", str, "ball", "a YOLO export's name for the ball")
 GROUP_BY = (
@@ -58,8 +61,7 @@ GROUP_BY = (
 )
 EPOCHS = ("--epochs", count, 10, "passes over the digits")
 
-# For each chapter: the flag, what reads its value, its default, and its help.
-OPTIONS: dict[str, list[tuple[str, Any, Any, str]]] = {
+OPTIONS: dict[str, list[Option]] = {
     "prototype_baseline": [
         ("--data", str, None, "a folder or zip with a folder for each class, or a YOLO export"),
         BALL_CLASS,
@@ -74,7 +76,7 @@ OPTIONS: dict[str, list[tuple[str, Any, Any, str]]] = {
     "optimization": [
         ("--depth", count, 10, "hidden layers of the deep network"),
         EPOCHS,
-        ("--learning-rate", float, 0.01, "wherever the rate is not what is compared"),
+        ("--learning-rate", float, 0.01, "for the first race and the batch sizes"),
     ],
     "convolution": [
         ("--model", folder, None, "a .keras file to look into (default: the ball CNN's, if saved)"),
@@ -114,12 +116,12 @@ OPTIONS: dict[str, list[tuple[str, Any, Any, str]]] = {
 
 def parse(chapter: str, arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(f"python -m lessons.{chapter}", description=title(chapter))
-    shared = [
+    shared: list[Option] = [
         ("--out", folder, f"runs/{chapter}", "replaces this chapter's last results"),
         ("--seed", whole(0), 0, "fixes everything that is random"),
     ]
     for flag, read, default, text in [*shared, *OPTIONS[chapter]]:
-        how: Any = {bool: {"action": "store_true"}, list: {"nargs": "+"}}.get(read, {"type": read})
+        how = SPECIAL.get(read, {"type": read})
         if default is not None and read is not bool:
             text += f" (default: {default[0] if read is list else default})"
         parser.add_argument(flag, default=default, help=text, **how)

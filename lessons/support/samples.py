@@ -1,13 +1,15 @@
-"""The data that the chapters work on. All of it is installed with minidl's dependencies."""
+"""What the chapters work on: the built-in data, or what the options name."""
 
 from argparse import Namespace
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lessons.support.showing import table
+from minidl import Input, Model, Sequential, layers, models
 from minidl.data import ImageSet, read_image, stratified_split
 from minidl.data.crops import cut_crops
 from minidl.data.synthetic import BALL_CLASSES, ball_crops
@@ -76,3 +78,29 @@ def save_held_out(images: ImageSet, out: Path) -> None:
     kept = {field: getattr(images, field)[rows] for field in ("images", "labels", "splits")}
     names = [f"{images.names[row]}_{row}" for row in rows]  # two files may share a stem
     replace(images, names=names, groups=None, **kept).write(out / HELD_OUT)
+
+
+def model_and_picture(options: Namespace) -> tuple[Model, np.ndarray]:
+    """The CNN of --model, or the saved ball CNN, or a stand-in; and a picture that fits it."""
+    saved = Path("runs/ball_cnn/model.keras")
+    path = options.model or (saved if saved.exists() else None)
+    model = models.load_model(path) if path else _stand_in(options.seed)
+    convolves = any(isinstance(one, layers.Conv2D) for one in model.layers)
+    if not convolves or model.input_shape[3:] != (3,) or None in model.input_shape[1:]:
+        raise ValueError("--model needs a model of Conv2D layers on colour images of a fixed size.")
+    height, width = model.input_shape[1:3]
+    if options.image:
+        return model, read_image(options.image, (height, width), **model.preprocessing)
+    return model, ball_crops((1,), max(height, width), options.seed).images[1, :height, :width]
+
+
+def _stand_in(seed: int) -> Model:
+    say("There is no saved ball model yet, so a stand-in trains for 3 epochs.")
+    stack: list[Any] = [Input((64, 64, 3)), layers.Rescaling(1 / 255)]
+    for filters in (16, 32, 64):
+        stack += [layers.Conv2D(filters, 3, activation="relu"), layers.MaxPooling2D()]
+    head = [layers.Flatten(), layers.Dense(64, "relu"), layers.Dense(1, "sigmoid")]
+    model = Sequential([*stack, *head])
+    model.compile("adam", "binary_crossentropy")
+    model.fit(ball_crops((300,), seed=seed).dataset("train"), epochs=3, verbose=0)
+    return model
