@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,11 +59,13 @@ def find_related(
     class_names: Sequence[str] = (),
     features: np.ndarray | None = None,
     sketches: dict[int, Sketch] | None = None,
+    verdicts: dict[str, Any] | None = None,
 ) -> Related:
     """Relate image files. Time and memory grow about as their number does.
 
     A pretrained network's `features` (N, D) add the look-alikes, and a few copies. A file that
     cannot be read is related to nothing. `sketches` are the files' own, if the caller has them.
+    What each compared pair turned out to be is looked up in `verdicts`, and added to them.
     """
     sketches = read_sketches(paths) if sketches is None else sketches
     digests = [sketches[row].digest if row in sketches else str(row) for row in range(len(paths))]
@@ -77,9 +79,9 @@ def find_related(
     alike = [] if features is None else standing_out(features[distinct])
     pairs = dict.fromkeys([*sharing_keypoints(chosen), *same_outline(chosen), *alike])
     with one_opencv_thread():
-        copies, scenes = _proven(
-            named, [distinct[list(p)].tolist() for p in pairs], sketches, labels
-        )
+        proposed = [distinct[list(pair)].tolist() for pair in pairs]
+        known = {} if verdicts is None else verdicts
+        copies, scenes = _proven(named, proposed, sketches, labels, known)
     copy_sets = connected(len(paths), [link[:2] for link in copies])
     look_alikes = [
         Link(first, second, "look-alike")
@@ -101,7 +103,11 @@ def find_related(
 
 
 def _proven(
-    known: list[Link], pairs: list[list[int]], sketches: dict[int, Sketch], labels: np.ndarray
+    known: list[Link],
+    pairs: list[list[int]],
+    sketches: dict[int, Sketch],
+    labels: np.ndarray,
+    verdicts: dict[str, Any],
 ) -> tuple[list[Link], list[tuple[int, int]]]:
     """Of the `known` links, and the `pairs` that prove to be copies, those that join two sets.
 
@@ -117,11 +123,13 @@ def _proven(
         if sets.connected(first, second):
             return
         strict = () if labels[first] == labels[second] else (_ACROSS_CLASSES,)
-        found = likeness(sketches[first], sketches[second], *strict)
-        if found == "copy":
+        a, b = sketches[first], sketches[second]
+        if (key := f"{a.digest} {b.digest} {strict}") not in verdicts:
+            verdicts[key] = likeness(a, b, *strict)
+        if verdicts[key] == "copy":
             sets.merge(first, second)
             links.append(Link(first, second, "near-duplicate"))
-        elif found == "scene":
+        elif verdicts[key] == "scene":
             scenes.append((first, second))
 
     for pair in pairs:

@@ -16,7 +16,7 @@ from minidl.data.splits import SPLITS
 from minidl.support.files import PathLike
 from minidl.support.terminal import note
 from minidl.support.words import counted
-from minidl.workflow.audit.kept_sketches import kept_sketches
+from minidl.workflow.audit.kept_sketches import kept_sketches, kept_verdicts
 from minidl.workflow.recipes.backbones import backbone_for
 from minidl.workflow.recipes.features import Extractor, Features
 from minidl.workflow.run.settings import PUBLISHED
@@ -255,7 +255,10 @@ def check(
     descriptors = None if features is None else features.descriptors
     digests = [headers[row][1] for row in rows]
     sketches = kept_sketches(folder.paths, digests)
-    related = find_related(folder.paths, folder.labels, folder.class_names, descriptors, sketches)
+    with kept_verdicts(digests) as verdicts:
+        related = find_related(
+            folder.paths, folder.labels, folder.class_names, descriptors, sketches, verdicts
+        )
     measures = measure_images(images, shapes)
     originals = np.unique([related.copy_sets, folder.labels], axis=1, return_index=True)[1]
     shortcuts = find_shortcuts(

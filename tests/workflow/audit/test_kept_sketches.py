@@ -2,7 +2,7 @@ import numpy as np
 from PIL import Image
 
 from minidl.data.related.sketches import read_sketches
-from minidl.workflow.audit.kept_sketches import kept_sketches
+from minidl.workflow.audit.kept_sketches import kept_sketches, kept_verdicts
 from tests.workflow.photos import photo
 
 
@@ -22,3 +22,10 @@ def test_kept_sketches_equal_fresh_ones_and_need_no_file(tmp_path):
     for path in paths[1:]:
         path.unlink()
     np.testing.assert_equal(kept_sketches(paths, [*"abcd"]), fresh)
+
+
+def test_verdicts_are_kept_for_the_same_files_in_any_order():
+    with kept_verdicts(["first", "second"]) as verdicts:
+        verdicts["pair"] = "copy"
+    with kept_verdicts(["second", "first"]) as same, kept_verdicts(["first", "third"]) as others:
+        assert (same, others) == ({"pair": "copy"}, {})
