@@ -144,7 +144,8 @@ different directions.
 
 - **Recall** goes along a row. Of the real dogs, what share did we find? One of two.
 - **Precision** goes down a column. Of the animals that we called cats, what share were cats? Again
-  one of two. **F1** combines precision and recall, and is high only if both are.
+  one of two. **F1** is $2PR / (P + R)$ for the precision $P$ and the recall $R$, and is high only
+  if both are.
 - **Balanced accuracy** is the mean of the recalls, here 0.833. Use it when one class is much
   commoner than another, since always answering with that class gets a high plain accuracy.
 
@@ -196,9 +197,14 @@ r"""
 ## Experiment: how much of a score is luck?
 
 The validation set is a random handful of all the digits that people could write. Another handful
-would give another score. If each answer is right with probability $a$, then one answer, counted as
-1 or 0, has the variance $a(1 - a)$. The mean of $N$ independent answers has $1/N$ of that variance,
-so its standard deviation is
+would give another score. To say by how much, we need two measures of spread. The **variance** of a
+random number is its mean squared distance from its own mean. The root of that is the **standard
+deviation**, or *deviation* for short: how far from the mean the number typically lands.
+
+Count an answer as 1 if it is right, which has the probability $a$, and as 0 otherwise. Its mean is
+$a$, so its variance is $a\,(1 - a)^2 + (1 - a)\,a^2 = a\,(1 - a)$. The variances of independent
+numbers add up, so the sum of $N$ answers has $N$ times that variance. The score is this sum divided
+by $N$, which divides the variance by $N^2$. So the score's standard deviation is
 
 $$\sqrt{\frac{a\,(1 - a)}{N}}$$
 
