@@ -91,8 +91,10 @@ and the sum run along the last axis, and `keepdims=True` keeps them lined up wit
 
 ## The gradient
 
-The **gradient** is the list of slopes of the loss, one for each number that we could change. Start
-with the logits. Put the softmax into the logarithm:
+The **gradient** is the list of slopes of the loss, one for each number that we could change. The
+*slope of $L$ in* $z_j$ means the partial derivative $\partial L / \partial z_j$: how fast $L$ rises
+with $z_j$ while the other numbers keep still. Start with the logits. Put the softmax into the
+logarithm, and use $\ln(a / b) = \ln a - \ln b$:
 
 $$L = -z_t + \ln \sum_k e^{z_k}$$
 
@@ -162,9 +164,9 @@ wait. [Chapter 4](optimization.py) comes back to this.
 
 The loss of a batch of $N$ samples is the *mean* of their losses. A mean is a sum divided by $N$,
 and the derivative keeps that division: each sample's row of the gradient is $(p - y) / N$. The same
-goes for any loss. The **squared error** $(z - y)^2$, used when the answer is a quantity, has the
-slope $2\,(z - y)$, and $2\,(z - y) / N$ in a mean. Forget the $N$, and a larger batch secretly
-becomes a larger learning rate.
+goes for any loss. The **squared error** $(z - y)^2$, used when the right answer $y$ is a quantity
+and not a class, has the slope $2\,(z - y)$, and $2\,(z - y) / N$ in a mean. Forget the $N$, and a
+larger batch secretly becomes a larger learning rate.
 
 We could use the whole training set for each step. But a few dozen random samples point in nearly
 the same direction, at a small part of the cost. This is **stochastic gradient descent**, or SGD:
@@ -176,6 +178,11 @@ the same direction, at a small part of the cost. This is **stochastic gradient d
 
 One such pass is an **epoch**. Each epoch shuffles afresh, so that the batches differ. Here it is on
 the digits, each a row of 64 pixels from 0 to 1, in 40 batches an epoch.
+
+The code uses two short cuts. `log_softmax` computes $\ln p_j = z_j - \ln \sum_k e^{z_k}$ directly,
+since a tiny $p_j$ would be rounded to 0, which has no logarithm. And each sample adds its own
+$x_i\,dz_j$ to the gradient of $W_{ij}$. With the samples as rows, `x.T @ dz` is that sum for every
+$i$ and $j$ at once.
 """
 
 # %%
