@@ -76,8 +76,9 @@ it needed only some values from its own forward pass.
 
 minidl writes this down directly. A layer's `forward` returns its output together with a function,
 `backward`. Since that function is defined inside `forward`, it can still see `x` and `y` when it is
-called later. (Python calls this a *closure*.) Here is a whole layer, for the activation $\tanh$,
-whose slope is $1 - y^2$:
+called later. (Python calls this a *closure*.) The argument `training` says whether the model is
+learning or only answering, and no layer needs it before [chapter 7](overfitting.py). Here is a
+whole layer, for the activation $\tanh$, whose slope is $1 - y^2$:
 """
 
 
@@ -106,8 +107,10 @@ may change its argument in place, since another layer may still need that array.
   $e^{-x} / (1 + e^{-x})$, which are $y$ and $1 - y$.
 
 Why have activations at all? Without them, two dense layers are no better than one, because
-$(XW_1)W_2 = X(W_1W_2)$. With a bend between them, the outputs of the first, the **hidden units**,
-can each detect a pattern, and the second can combine the patterns.
+$(XW_1)W_2 = X(W_1W_2)$. With a bend between them, each output of the first can detect a pattern,
+and the second can combine the patterns. A dense layer's outputs are called its **units**. The
+layers before the last, and their units, are called **hidden**, since no label says what they should
+be. Layers joined in this way are a **neural network**, and one with many layers is **deep**.
 
 ## Where paths meet, gradients add
 
@@ -161,9 +164,11 @@ Check the top left entry of $dW$ by hand. The first column of $X$ is (1, 3), and
 ### Softmax by itself
 
 Chapter 2 took softmax and the loss together. Attention, in [chapter 10](attention.py), needs
-softmax alone. In $p_j = e^{z_j} / \sum_k e^{z_k}$, a logit $z_i$ touches every output of its row
-through the sum, with the slope $-p_j\,p_i$. It also touches its own output through the top of the
-fraction, with the slope $p_i$. Add up the paths:
+softmax alone. Write it as $p_j = e^{z_j} / s$, with the sum $s = \sum_k e^{z_k}$. A logit $z_i$
+touches every output of its row through that sum. The slope of $s$ in $z_i$ is $e^{z_i}$, and that
+of $p_j$ in $s$ is $-e^{z_j} / s^2$, so this path has the slope $-p_j\,p_i$. The logit also touches
+its own output through the top of the fraction, with the slope $e^{z_i} / s = p_i$. Multiply each
+path's slope by the gradient of the output that it reaches, and add up:
 
 $$dz_i = p_i\,dp_i - \sum_j p_j\,p_i\,dp_j = p_i \Big(dp_i - \sum_j p_j\,dp_j\Big)$$
 
@@ -258,6 +263,10 @@ A whole model keeps the same promise as a layer: `forward` returns the output an
 function. So does a loss. A step of training goes forward through both, and backward through both.
 Then the optimizer moves each weight against its `.grad`, and clears that for the next batch.
 Without the clearing, old gradients would pile up, since layers only ever add to them.
+
+minidl's loss returns one number for each sample, and we want to lower their mean. The mean of $N$
+numbers has the slope $1 / N$ in each, so that is the gradient from which the backward pass starts.
+(The loss in the exercises takes the mean itself, so its backward pass starts from 1.)
 """
 
 # %%
@@ -371,8 +380,9 @@ table(["hidden layers", "last loss", "validation accuracy"], rows)
 # %% [markdown]
 r"""
 The wrong gradient learned, and the right one does not: with ten layers the loss stays near
-$\ln 10$. The picture gives the reason. Each layer shrinks the signal, until almost nothing of the
-digit reaches the end. [Chapter 4](optimization.py) mends this by changing one number.
+$\ln 10$. The picture gives the reason. Each layer shrinks the **signal**, the numbers that it hands
+to the next, until almost nothing of the digit reaches the end. [Chapter 4](optimization.py) mends
+this by changing one number.
 
 ## Questions
 
