@@ -59,11 +59,14 @@ factor close to 1 survives being raised to a power.
 
 One unit computes $a = \sum_i x_i w_i$ over its $n$ inputs. That count is its **fan-in**. Draw the
 weights independently, with mean 0 and variance $\sigma^2$. When we square the sum, each mixed term
-$x_i w_i\,x_k w_k$ averages to zero, and only the $n$ squares remain. Writing $E$ for the average:
+$x_i w_i\,x_k w_k$ averages to zero, because $w_i$ is as often negative as positive whatever the
+other factors are. Only the $n$ squares $x_i^2 w_i^2$ remain, and the average of $w_i^2$ is
+$\sigma^2$. Writing $E$ for the average:
 
 $$E[a^2] = n\,\sigma^2\,E[x^2]$$
 
-Now $a$ is as often negative as positive, so the ReLU wipes out half of this mean square:
+Now $a$ is as often negative as positive, so the ReLU, $y = \max(a, 0)$, wipes out half of this mean
+square:
 
 $$E[y^2] = \tfrac{1}{2}\,n\,\sigma^2\,E[x^2]$$
 
@@ -85,7 +88,8 @@ between the two directions with the variance 2 / (inputs + outputs). It leaves o
 which does no harm in a network of a few layers.
 
 Now the ten layers again, with all three sizes. (`Dense(32, "relu")` is short for a dense layer
-followed by a ReLU.)
+followed by a ReLU. In the same way, this model ends in a softmax, so its loss is given
+probabilities, and `from_logits` is left out.)
 """
 
 
@@ -145,9 +149,10 @@ plain step. If $g$ keeps changing sign, the pushes mostly cancel.
 
 ## Adam
 
-Another cure is to give each weight a step size of its own. **Adam** keeps two moving averages for
-each, one of the gradient and one of its square. Both start at zero. (By custom the second is also
-called $v$. It is not a velocity.)
+Another cure is to give each weight a step size of its own. A **moving average** follows a changing
+number: at each step it keeps most of its old value, and mixes in a little of the new one. **Adam**
+keeps two for each weight, one of the gradient and one of its square. Both start at zero. (By custom
+the second is also called $v$. It is not a velocity.)
 
 $$m \leftarrow \beta_1 m + (1 - \beta_1)\,g \qquad v \leftarrow \beta_2 v + (1 - \beta_2)\,g^2$$
 
@@ -190,7 +195,9 @@ steady. Where it flips, they shrink to 0.053. Adam moves by 0.1 whether the grad
 That makes its learning rate easy to choose: it is about how far a weight moves in one step.
 
 An optimizer has to keep $v$, or $m$ and $v$, from one step to the next. minidl keeps these arrays
-for it, one set for each weight, and calls them **slots**.
+for it, one set for each weight, and calls them **slots**. Unlike a layer's arguments, a slot is
+meant to be changed in place. `a[...] = b` writes into the array `a`, while `a = b` only moves the
+name, and leaves the stored array as it was.
 
 Here are the three in the valley.
 """

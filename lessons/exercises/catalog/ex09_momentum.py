@@ -6,7 +6,9 @@
 Gradients that agree from step to step build up speed, and those that zigzag cancel out.
 
 `update` is called for each weight at each step, with its value w and its gradient g. `velocity`
-starts at zero, and the same array comes back at the next step, so write the new velocity into it.
+starts at zero, and the same array comes back at the next step, so write the new velocity into it:
+`a[...] = b` fills the array a, while `a = b` only moves the name. `update` returns the new w. The
+learning rate is self.learning_rate.
 """
 
 import numpy as np

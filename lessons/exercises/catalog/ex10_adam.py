@@ -8,7 +8,10 @@ Both start at zero, so at step t they are too small by the factors (1 - beta_1**
 
     w - learning_rate * m_hat / (sqrt(v_hat) + epsilon)
 
-The two slots are m and v, and t is self.iterations, which counts from 1.
+`update` is called for each weight at each step, with its value w and its gradient g. The two slots
+are m and v. The same two arrays come back at the next step, so write into them: `a[...] = b` fills
+the array a, while `a = b` only moves the name. t is self.iterations, which counts from 1, and the
+learning rate is self.learning_rate.
 """
 
 import numpy as np
