@@ -109,9 +109,11 @@ from 0 to $n + 2p - k$, and we take every $s$-th start, counting the one at 0:
 
 $$n_\text{out} = \left\lfloor \frac{n + 2p - k}{s} \right\rfloor + 1$$
 
-Work this out for the height and the width separately. The rounding down means that a last row or
-column may be left unread. The cell $i$ now visits the rows $i,\ i + s,\ i + 2s, \dots$ of the
-padded image, $n_\text{out}$ of them, which is a slice with a step.
+Work this out for the height and the width separately. The brackets $\lfloor\ \rfloor$ round down,
+as `//` does, which means that a last row or column may be left unread. The cell $i$ now visits the
+rows $i,\ i + s,\ i + 2s, \dots$ of the padded image, $n_\text{out}$ of them, which is a slice with
+a step. `np.pad` adds the zeros. It pads every axis unless it is given a pair (before, after) for
+each, and the batch and the channels must get (0, 0).
 """
 
 # %% tags=["hide-input"]
@@ -131,8 +133,9 @@ r"""
 Notice the large negative numbers on the right. To this kernel, the padding is an edge too.
 
 Keras and minidl name two amounts of padding. `"valid"` is none. `"same"` is just enough for
-$\lceil n / s \rceil$ outputs, which takes $(n_\text{out} - 1)\,s + k - n$ zeros in all, or none if
-that is negative. If the number is odd, the extra zero goes at the bottom or the right.
+$n / s$ outputs, rounded up. The last window starts at $(n_\text{out} - 1)\,s$ and is $k$ wide, so
+that takes $(n_\text{out} - 1)\,s + k - n$ zeros in all, or none if that is negative. If the number
+is odd, the extra zero goes at the bottom or the right.
 """
 
 # %%
@@ -152,8 +155,8 @@ image is.
 Ask the question of [chapter 3](backprop.py): which outputs does each number touch?
 
 **A weight** is used at every place of every image. So, just as in a dense layer, its gradient adds
-up input times $dy$, and now each place counts as a sample. With $n$ for the image, $a$ for the
-channel and $f$ for the filter:
+up input times $dy$, and now each place counts as a sample. With $n$ now for the image's number in
+the batch, $a$ for the channel and $f$ for the filter:
 
 $$dK_{i,j,a,f} = \sum_{n,r,c} \tilde{x}_{n,\,rs+i,\,cs+j,\,a}\;dy_{n,r,c,f} \qquad
 db_f = \sum_{n,r,c} dy_{n,r,c,f}$$

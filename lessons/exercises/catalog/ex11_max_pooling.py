@@ -5,7 +5,8 @@ an odd last row or column is left out. `corners` holds four slices: x[corners[0]
 pixel of every window, x[corners[1]] the top right one, and so on. Each has the shape of y.
 
 Only the winner of a window changes y. If several pixels tie, as they do on flat grass and behind
-a ReLU, the window still has just one gradient to hand out.
+a ReLU, the window still has just one gradient to hand out. Give it to the first of them in
+`corners`.
 """
 
 import numpy as np

@@ -2,6 +2,8 @@
 
 This layer averages each pixel with its neighbour to the right. One line of `backward` is wrong.
 Before you run the check, work out by hand how many outputs a pixel in the middle affects.
+
+np.s_ keeps a slice in a variable: with columns = np.s_[1:], dx[:, :, columns] is dx[:, :, 1:].
 """
 
 import numpy as np
