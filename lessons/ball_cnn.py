@@ -2,8 +2,9 @@
 r"""
 # 6. Ball or no ball: a convolutional network
 
-Here is a small crop of a football pitch. Is there a ball in it? The ball comes in many places and
-sizes, and there are white lines and white shirts to mistake for it.
+Here is a **crop**, a small square cut from a picture of a football pitch. Is there a ball in it?
+The ball comes in many places and sizes, and there are white lines and white shirts to mistake for
+it.
 
 This chapter is one whole project, in the order in which you would do your own: look at the data,
 set a baseline, build a network, train it, score it, save it, and find out what it has learned.
@@ -109,8 +110,10 @@ or 1, the cross-entropy becomes the **binary cross-entropy**:
 
 $$L = -y \ln p - (1 - y) \ln (1 - p)$$
 
-Its slope in $p$ is $(p - y) / (p\,(1 - p))$, and the sigmoid's slope is $p\,(1 - p)$. Their product
-is the same simple gradient that we met in [chapter 2](gradient_descent.py):
+One of the two terms is always zero, and the other is $-\ln$ of the true class's probability. The
+slope of $L$ in $p$ is $-y / p + (1 - y) / (1 - p) = (p - y) / (p\,(1 - p))$, and the sigmoid's
+slope is $p\,(1 - p)$. Their product is the same simple gradient that we met in
+[chapter 2](gradient_descent.py):
 
 $$\frac{\partial L}{\partial z} = p - y$$
 
@@ -133,7 +136,9 @@ can. The squared error pushes with 0.005, and would leave the worst mistakes alo
 
 We train with Adam, in batches of 32, and `fit` runs the loop of [chapter 3](backprop.py).
 After each epoch it scores the validation crops, which it never trains on. A **callback** is an
-object that `fit` calls at such moments. Ours keeps the weights of the best epoch.
+object that `fit` calls at such moments. Ours keeps the weights of the best epoch. (`EarlyStopping`
+can also end the training after `patience` epochs with no gain. We set that so high that it never
+does.)
 """
 
 # %%
@@ -248,8 +253,9 @@ The dense layer is then told whether a pattern was found, and not where. It also
 
 </details>
 
-**3.** A real ball is about 11 pixels wide, so its crop is enlarged and looks blurred. What would
-the network learn if the crops without a ball were cut larger, and so looked sharp?
+**3.** In a frame of a real match the ball is about 11 pixels wide, so its crop has to be enlarged
+to 64×64, and looks blurred. What would the network learn if the crops without a ball were cut
+larger, and so looked sharp?
 
 <details><summary>Answer</summary>
 
