@@ -121,9 +121,10 @@ r"""
 **Early stopping** watches the validation loss, stops when that has not improved for some epochs
 (the **patience**), and goes back to the best weights.
 
-**Weight decay** adds $\lambda \sum w^2$ to the loss. That adds $2 \lambda w$ to each gradient, so
-every step pulls each weight a little towards zero, and only those that the data needs stay large.
-In a layer it is written `kernel_regularizer=minidl.regularizers.L2(...)`.
+**Weight decay** adds $\lambda \sum w^2$ to the loss, where the sum runs over the weights, and
+$\lambda$ is a small number that you choose. That adds $2 \lambda w$ to each gradient, so every step
+pulls each weight a little towards zero, and only those that the data needs stay large. In a layer
+it is written `kernel_regularizer=minidl.regularizers.L2(...)`.
 
 **Dropout** sets each entry of a layer's output to zero with some probability $r$, its rate, by a
 fresh toss for each entry at each step. No unit can then rely on any other being there. Outside

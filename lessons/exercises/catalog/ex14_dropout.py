@@ -3,7 +3,8 @@
 This time, write all of `forward`, with its `backward` inside.
 
 In training, set each entry to zero with probability self.rate, and scale up the others so that
-the expected value of each stays the same. Outside training, let x through unchanged.
+the expected value of each stays the same. Outside training, let x through unchanged. Either way,
+return the output and a backward function.
 
 Toss the coins with self.rng().random(x.shape), which gives numbers from 0 to 1. That generator
 repeats its draws during a gradient check; np.random would not.
