@@ -58,7 +58,9 @@ comes out the same.
 When the model is used, there may be only one sample, and its answer should not depend on what else
 is in the batch. So in training the layer also keeps moving averages of the mean and the variance,
 and outside training it uses those. This, like dropout, is why `forward` is told `training`. In a
-CNN each channel is one feature, and the mean runs over all places of all images.
+CNN each channel is one feature, and the mean runs over all places of all images. (The layer's
+`momentum` is the share of the old averages that each step keeps, and is separate from the
+optimizer's.)
 
 ### Its backward pass
 
@@ -87,10 +89,11 @@ $x_n$. This route gives $d_n / \sigma$.
 $-1 / \sigma$ in $\mu$. Adding over $k$, this route gives $-\frac{1}{N} \sum_k d_k / \sigma$.
 
 **3. Through the deviation.** $\sigma^2$ has the slope $2\,(x_n - \mu) / N$ in $x_n$. (The mean
-moves too, but that adds nothing here, as the differences from the mean sum to zero.) So $\sigma$
-has the slope $(x_n - \mu) / (N \sigma) = \hat{x}_n / N$. Every $\hat{x}_k$ has the slope
-$-\hat{x}_k / \sigma$ in $\sigma$. This route gives
-$-\hat{x}_n \frac{1}{N} \sum_k d_k\,\hat{x}_k / \sigma$.
+moves too, but that adds nothing here, as the differences from the mean sum to zero.) Taking the
+root multiplies a slope by $1 / (2\sigma)$, so $\sigma$ has the slope
+$(x_n - \mu) / (N \sigma) = \hat{x}_n / N$ in $x_n$. Every $\hat{x}_k$ has the slope
+$-(x_k - \mu) / \sigma^2 = -\hat{x}_k / \sigma$ in $\sigma$. Multiplying by $d_k$ and adding over
+$k$, this route gives $-\hat{x}_n \frac{1}{N} \sum_k d_k\,\hat{x}_k / \sigma$.
 
 Where paths meet, gradients add:
 

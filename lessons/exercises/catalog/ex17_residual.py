@@ -4,8 +4,10 @@
 
 The branch is another layer, or a whole model, and you do not know its derivative. You do not need
 to: its `forward` hands you its own backward function. This is all that a framework does to
-differentiate a graph. It is also why very deep networks can be trained: whatever the branch does
-to the gradient, the other path carries it back untouched.
+differentiate a graph. It is also why very deep networks can be trained: whatever the branch does to
+the gradient, the other path carries it back untouched.
+
+Pass `training` on to the branch, since it may hold a layer such as dropout.
 """
 
 import numpy as np
