@@ -8,7 +8,8 @@ to a large network with little data. Where can the missing knowledge come from?
 
 From another task. EfficientNetB0, a stack of the blocks of [chapter 8](deep_networks.py), has been
 trained on ImageNet: over a million photos in a thousand classes. None of those classes is a cricket
-shot, but most of what it learned is not about its classes. To reuse that is **transfer learning**.
+shot, but most of what it learned is not about its classes. To reuse such a **pretrained** network
+is **transfer learning**.
 
 This chapter downloads 21 MB of [weights](../docs/transfer-learning.md#the-weights), once.
 """
@@ -197,7 +198,8 @@ base would be pushed hard in a random direction, and good features would be spoi
 where the head begins.
 
 Three callbacks watch the validation scores. One saves the best model so far, one stops early, and
-one halves the learning rate when the loss stalls.
+one halves the learning rate when the loss stalls. The printout counts **parameters**, which is
+another word for weights and biases.
 """
 
 # %%
