@@ -71,7 +71,9 @@ weights $A$ are not stored anywhere. They are worked out afresh for each input.
 
 Why divide by $\sqrt{d_k}$? By the argument of [chapter 4](optimization.py), a sum of $d_k$ products
 of independent numbers of size 1 has the size $\sqrt{d_k}$. Scores that large make softmax pick a
-single winner before anything has been learned, and its slope, $p\,(1 - p)$, is then close to zero.
+single winner before anything has been learned, and then little gradient gets back through it. By
+[chapter 3](backprop.py), the slope of a weight $p$ in its own score is $p - p^2$, which is close to
+zero when $p$ is near 0 or 1.
 """
 
 # %%
@@ -109,10 +111,10 @@ axis in front. NumPy's `@` then multiplies sample by sample, and "transpose" mea
 two axes, with `swapaxes(-1, -2)`. (`.T` would reverse all three.) If $Q$, $K$ and $V$ were all made
 from the same tokens $X$, the three paths meet there, and their gradients add.
 
-One softmax can look for only one thing at a time. So a layer has several **heads**, each with its
-own short queries, keys and values. Their outputs are laid side by side, and one more dense layer
-mixes them. That is `layers.MultiHeadAttention`. It is called on two arguments, the tokens that ask
-and the tokens that answer, which for us are the same.
+One softmax can look for only one thing at a time. So a layer has several **heads** (no relation to
+the head of chapter 9), each with its own short queries, keys and values. Their outputs are laid
+side by side, and one more dense layer mixes them. That is `layers.MultiHeadAttention`. It is called
+on two arguments, the tokens that ask and the tokens that answer, which for us are the same.
 
 ## Layer normalization
 
@@ -179,7 +181,8 @@ r"""
 Nothing in a block knows where a token came from. Shuffle the tokens, and the outputs are shuffled
 in the same way, and otherwise unchanged. The remedy is to add to each token a learned vector for
 its place, a **position embedding**. It is a bias with one row for each place, so its gradient is
-$dy$ summed over the batch.
+$dy$ summed over the batch. Below it is written with `call` in place of `forward`, and minidl then
+works out the backward pass from the operations that it uses. In the exercises, keep to `forward`.
 
 We cut each digit into 16 patches of 2×2 pixels, and train a tiny transformer with positions and one
 without. At the end, each takes the mean of its tokens and gives that to a dense layer. (Going

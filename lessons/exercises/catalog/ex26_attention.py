@@ -21,7 +21,8 @@ transposes each. (k.T would turn all three axes round.)
 
 Write both passes. `backward` returns the tuple (dq, dk, dv). Go back through the three lines, last
 first. Two are matrix products, as in Dense. For the softmax, the slope of p[j] in scores[i] within
-one row is p[j] * (1 - p[j]) if i is j, and -p[j] * p[i] otherwise. Add up over j.
+one row is p[j] * (1 - p[j]) if i is j, and -p[j] * p[i] otherwise. Multiply each slope by the
+gradient of p[j], and add up over j.
 
 The two likeliest slips:
 - Forgetting to divide by sqrt(width), in either pass.
