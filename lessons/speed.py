@@ -163,8 +163,9 @@ one, so a step of training costs about three forward passes.
 A small routine that does one job fast is also called a *kernel*, which has nothing to do with the
 weights of that name. The price of im2col is that it writes every pixel out nine times, and to move
 a number through memory takes longer than to multiply it. minidl's kernels avoid such traffic. They
-keep a tile of sums in **registers**, the few places inside the processor itself, and use each
-number that they load for many products. They also share the work among the cores.
+keep the running sums of a small block of outputs, a **tile**, in **registers**, the few places
+inside the processor itself, and use each number that they load for many products. They also share
+the work among the processor's **cores**, each of which can run code by itself.
 [Architecture](../docs/architecture.md#one-kernel-worked-through) works through one of them.
 """
 
@@ -194,8 +195,8 @@ Once the processor multiplies as fast as it can, the only way on is to do less.
 
 **Fusion** saves trips to memory. A convolution, a ReLU and a pooling each write a whole array,
 which the next reads back. One kernel can do all three while the numbers are at hand. minidl looks
-for such runs of layers in a model's program, and puts one step in their place. The model itself is
-unchanged.
+for such runs of layers in a model's list of operations, the one that `lower` showed in
+[chapter 3](backprop.py), and puts one step in their place. The model itself is unchanged.
 
 **Winograd's method** saves multiplications. Two neighbouring outputs of a kernel $(g_0, g_1, g_2)$
 on the inputs $(x_0, x_1, x_2, x_3)$ take six of them. These four are enough:
