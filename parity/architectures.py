@@ -80,25 +80,24 @@ def efficientnet(library: Any, size: int = 224, weights: str | None = "imagenet"
     """EfficientNetB0 with average pooling, from the library's own `applications`.
 
     `weights` is None, "imagenet", or a copy of that file. It comes from timm, whose network differs
-    from Keras's in three settings, so Keras's graph is given those along with the weights.
+    from Keras's in three settings, so each library's graph is given those with the weights.
     """
     options = {"include_top": False, "pooling": "avg", "input_shape": (size, size, 3), "name": BASE}
-    if weights is None or not is_keras(library):
-        return library.applications.EfficientNetB0(weights=weights, **options)
+    base = library.applications.EfficientNetB0(weights=None, **options)
+    if weights is None:
+        return base
 
     import minidl
 
-    base = library.applications.EfficientNetB0(weights=None, **options)
-    base.set_weights(efficientnet(minidl, size, weights).get_weights())
+    statistics = [np.array([0.485, 0.456, 0.406]), np.square([0.229, 0.224, 0.225]), np.array(0)]
+    pretrained = minidl.applications.EfficientNetB0(weights=weights, **options)
+    base.set_weights([*statistics, *pretrained.get_weights()])
     for layer in base.layers:
         if isinstance(layer, library.layers.ZeroPadding2D):
             layer.padding = tuple((after, after) for _, after in layer.padding)
         elif isinstance(layer, library.layers.BatchNormalization):
             layer.epsilon = 1e-5
-        elif isinstance(layer, library.layers.Normalization):
-            layer.set_weights(
-                [np.array([0.485, 0.456, 0.406]), np.square([0.229, 0.224, 0.225]), np.array(0)]
-            )
+        elif isinstance(layer, library.layers.Normalization) and is_keras(library):
             layer.finalize_state()
     return base
 
