@@ -38,7 +38,6 @@ aside, and this script never scores it.
 # %%
 crops = load_crops(options)
 describe(crops)
-save_held_out(crops, options.out)
 classes = crops.class_names
 x_train, y_train = crops.arrays("train")
 x_valid, y_valid = crops.arrays("validation")
@@ -173,6 +172,7 @@ We save the model, read it back, and score what was read. That way the score bel
 
 # %%
 model.save(options.out / "model.keras")
+save_held_out(crops, options.out)  # for `minidl evaluate`, below
 reloaded = minidl.models.load_model(options.out / "model.keras")
 
 probabilities = reloaded.predict(x_valid, verbose=0)

@@ -11,7 +11,7 @@ from lessons.support.contents import CHAPTERS, source
 from minidl.applications import dinov2_weights
 from tests.applications.weights import imagenet_file, published
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*myst_parser.*deprecated")]
 NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 
 
@@ -147,8 +147,9 @@ def test_formulas_sliders_and_answers_work_with_no_network(built, page):
 
 
 @pytest.mark.parametrize("link", ["absent.md", "#no-such-heading"])
-def test_a_broken_link_fails_the_build(tmp_path, link):
+def test_a_broken_link_fails_the_build(tmp_path, capsys, link):
     (tmp_path / "pages").mkdir()
     (tmp_path / "pages" / "index.md").write_text(f"# Title\n\n[A link]({link})\n")
     with pytest.raises(ValueError, match="faults"):
         site.render(tmp_path / "pages", tmp_path / "site")
+    assert link.lstrip("#") in capsys.readouterr().err
