@@ -64,6 +64,15 @@ def tile_product(
     return total
 
 
+@inlined
+def pool(z: Any, second: int, third: int, fourth: int, low: float, high: float) -> tuple[Any, Any]:
+    """The largest of each four rows, clipped, and which it was: 0, `second`... or −1 if clipped."""
+    best, winner = larger(every(z, 0, 4), 0.0, every(z, 1, 4), second)
+    best, winner = larger(best, winner, every(z, 2, 4), third)
+    best, winner = larger(best, winner, every(z, 3, 4), fourth)
+    return clip(best, low, high), where((best > low) & (best < high), winner, -1.0)
+
+
 @linked
 def _fetch(w: Floats, width: int, column: int, span: int, first: int, last: int) -> None:
     """Ask for some rows of a strip of w, whose scattered lines the processor cannot foresee."""
@@ -102,13 +111,10 @@ def _convolution_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
                         load(shift, 0, column, n, vectors),
                     )
                     if pooled:
-                        best, winner = larger(every(z, 0, 4), 0.0, every(z, 1, 4), starts[1])
-                        best, winner = larger(best, winner, every(z, 2, 4), starts[2])
-                        best, winner = larger(best, winner, every(z, 3, 4), starts[3])
+                        best, winner = pool(z, starts[1], starts[2], starts[3], low, high)
                         into = spaced(i // 4, count // 4, width, windows)
-                        store(y, into, column, n, clip(best, low, high))
+                        store(y, into, column, n, best)
                         if len(winners):
-                            winner = where((best > low) & (best < high), winner, -1.0)
                             store(winners, into, column, n, winner)
                     else:
                         out = spaced(i, count, width, height)

@@ -4,6 +4,9 @@ A band of tiles goes through all three stages while it is in cache: v = Bᵀ d B
 each point, then Aᵀ m A. The kernel's transform u is four times its size, so it is never stored
 whole: each task makes the piece that it is about to use.
 
+In a task's scratch memory, v is (groups, vectors of channels, points, tiles, lanes), a piece of u
+is (points, channels, filters), and m is (groups, points, tiles, filters).
+
 Every vector is whole. Where the channels do not fill the last, it overlaps the one before.
 """
 
@@ -11,23 +14,20 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from minidl.fast.kernels.activations import CLIP, Activation, clip, larger, smooth
-from minidl.fast.kernels.matmul import GRAIN, NO_WINNERS
-from minidl.fast.kernels.winograd.tiling import Tiling
+from minidl.fast.kernels.activations import CLIP, Activation, clip, smooth
+from minidl.fast.kernels.matmul import GRAIN, NO_WINNERS, pool
+from minidl.fast.kernels.winograd.blanks import MARKS, mark_blanks
+from minidl.fast.kernels.winograd.tiling import PAD, Tiling
 from minidl.fast.kernels.winograd.transforms import (
     POINTS,
-    by_windows,
     from_inputs,
     from_kernel,
     to_outputs,
 )
 from minidl.fast.runtime import buffers
-from minidl.fast.runtime.cache import linked
 from minidl.fast.runtime.cpu import LANES, REGISTERS, THREADS, vectors_for
 from minidl.fast.runtime.simd import (
-    anywhere,
     broadcast,
-    every,
     fma,
     full,
     keep_rolled,
@@ -47,103 +47,70 @@ HEIGHT = 8 if REGISTERS == 32 else 6  # tiles in a group, whose sums are in regi
 DEPTH = 64  # channels in a piece of u
 BAND = 64  # tiles that share a piece of u, where it has to be made again for each band
 KEPT = 150_000  # values of u that stay in cache from one band to the next
-# The distance between points has a cache line added, so that they do not compete for one place.
-V_GAP = HEIGHT * LANES + 16
-CORNERS = by_windows(np.add.outer(8 * np.arange(4), np.arange(4)))
-
-
-@linked
-def _find_blanks(x: Floats, image: int, pixels: Offsets, channels: int, blanks: Floats) -> None:
-    """For each of a tile's outputs, by windows: 1 if its patch holds only zeros, else 0."""
-    filled = 0  # a bit for each pixel, and a byte for each row
-    for cell in range(POINTS):
-        for c in range(0, channels, LANES):
-            keep_rolled()
-            values = load_or_zeros(x, pixels[cell], image + min(c, channels - LANES), LANES, 1)
-            filled |= anywhere(values != 0.0) << (cell // 6 * 8 + cell % 6)
-    for i in range(16):
-        keep_rolled()
-        blanks[i] = (filled >> CORNERS[i]) & 0x070707 == 0
+V_GAP = HEIGHT * LANES + PAD
 
 
 @cache
 def _kernel(vectors: int, clips: bool) -> Kernel:
     span = vectors * LANES
-    u_gap, m_gap = DEPTH * span + 16, HEIGHT * span + 16
+    u_gap, m_gap = DEPTH * span + PAD, HEIGHT * span + PAD
 
     @Kernel
     def winograd(
         task: int, down: int, across: int, band: int, kept: int, count: int, x: Floats,
         inputs: Offsets, w: Floats, cells: Offsets, scale: Floats, shift: Floats, kind: int,
         low: float, high: float, y: Floats, outputs: Offsets, line: int, winners: Integers,
-        us: Floats, vs: Floats, ms: Floats, blanks: Floats,
+        us: Floats, vs: Floats, ms: Floats, marks: Floats,
     ) -> None:  # fmt: skip
         tiles, filters, tasks = len(inputs) // POINTS, len(scale), down * across
         channels, images = len(w) // 9 // filters, count // tiles
         x_size, y_size = len(x) // images, len(y) // images
         top, bottom = share(task // across, down, -(-count // HEIGHT))
         left, right = share(task % across, across, -(-filters // span))
-        u0, v0, m0 = task * (len(us) // tasks), task * (len(vs) // tasks), task * (len(ms) // tasks)
-        v_group, b0 = -(-channels // LANES) * POINTS * V_GAP, task * (len(blanks) // tasks)
-        v_points = spaced(0, POINTS, V_GAP, POINTS)
-        for first in range(top, bottom, band):
-            groups = min(band, bottom - first)
+        own_u, own_v = task * (len(us) // tasks), task * (len(vs) // tasks)
+        own_m, own_marks = task * (len(ms) // tasks), task * (len(marks) // tasks)
+        v_group = -(-channels // LANES) * POINTS * V_GAP
+        u_points, v_points = spaced(0, POINTS, u_gap, POINTS), spaced(0, POINTS, V_GAP, POINTS)
+        m_points, m_rows = spaced(0, POINTS, m_gap, POINTS), spaced(0, HEIGHT, span, HEIGHT)
+        each_pixel, each_output = spaced(0, POINTS, 1, POINTS), spaced(0, 16, 1, 16)
 
-            for t in range(groups * HEIGHT):
+        for first in range(top, bottom, band):
+            groups, piece = min(band, bottom - first), own_u
+            for t in range(groups * HEIGHT):  # v = Bᵀ d B
                 image, tile = divmod(min(first * HEIGHT + t, count - 1), tiles)
-                to = v0 + t // HEIGHT * v_group + t % HEIGHT * LANES
+                v = own_v + t // HEIGHT * v_group + t % HEIGHT * LANES
                 for c in range(0, channels, LANES):
                     keep_rolled()
-                    pixels = take(inputs, spaced(0, POINTS, 1, POINTS), tile * POINTS)
                     at = image * x_size + min(c, channels - LANES)
-                    store(
-                        vs, v_points, to, LANES, from_inputs(load_or_zeros(x, pixels, at, LANES, 1))
-                    )
-                    to += POINTS * V_GAP
-                if len(blanks):  # every patch holds one of the four middle pixels
-                    seen, at, to = True, image * x_size, b0 + 17 * t
-                    for i in range(4):
-                        pixel = inputs[np.uintp(tile * POINTS + 14 + i // 2 * 6 + i % 2)]
-                        seen &= anywhere(load_or_zeros(x, pixel, at, LANES, 1) != 0.0)
-                    blanks[to + 16] = not seen
-                    if not seen:
-                        _find_blanks(x, at, inputs[tile * POINTS :], channels, blanks[to:])
+                    d = load_or_zeros(x, take(inputs, each_pixel, tile * POINTS), at, LANES, 1)
+                    store(vs, v_points, v + c // LANES * POINTS * V_GAP, LANES, from_inputs(d))
+                if len(marks):
+                    mark = own_marks + t * MARKS
+                    mark_blanks(x, image * x_size, inputs[tile * POINTS :], channels, marks[mark:])
 
-            piece = u0
             for column in range(left * span, right * span, span):
                 for start in range(0, channels, DEPTH):
                     stop = min(start + DEPTH, channels)
-                    if first == top or not kept:
-                        for i in range((stop - start) * vectors):
-                            keep_rolled()
-                            f = min(column + i % vectors * LANES, filters - LANES)
-                            at = (start + i // vectors) * filters + f
-                            g = load(w, take(cells, spaced(0, 9, 1, 9), 0), at, LANES, 1)
-                            store(
-                                us,
-                                spaced(0, POINTS, u_gap, POINTS),
-                                piece + i * LANES,
-                                LANES,
-                                from_kernel(g),
-                            )
+                    for i in range((stop - start) * vectors if first == top or not kept else 0):
+                        keep_rolled()  # u = G g Gᵀ
+                        f = min(column + i % vectors * LANES, filters - LANES)
+                        at = (start + i // vectors) * filters + f
+                        g = load(w, take(cells, spaced(0, 9, 1, 9), 0), at, LANES, 1)
+                        store(us, u_points, piece + i * LANES, LANES, from_kernel(g))
+
                     later = stop * filters + column if stop < channels else column + span
-                    for point in range(POINTS):
-                        if not kept:  # a share of the weights for the next piece
-                            at = cells[point // 4] + later + point % 4 * (DEPTH // 4) * filters
-                            for i in range(DEPTH // 4):
-                                keep_rolled()
-                                prefetch(w, at + i * filters)
-                                prefetch(w, at + i * filters + span - 1)
+                    for point in range(POINTS):  # m = v @ u
+                        at = cells[point // 4] + later + point % 4 * (DEPTH // 4) * filters
+                        for i in range(0 if kept else DEPTH // 4):
+                            keep_rolled()  # ask for a share of the next piece's weights
+                            prefetch(w, at + i * filters)
+                            prefetch(w, at + i * filters + span - 1)
                         for group in range(groups):
-                            rows, to = (
-                                spaced(0, HEIGHT, span, HEIGHT),
-                                m0 + (group * POINTS + point) * m_gap,
-                            )
+                            u, m = piece + point * u_gap, own_m + (group * POINTS + point) * m_gap
+                            v = own_v + group * v_group + (start // LANES * POINTS + point) * V_GAP
                             total = full(HEIGHT, vectors, 0.0)
                             if start:
-                                total = load(ms, rows, to, span, vectors)
-                            u = piece + point * u_gap
-                            v = v0 + group * v_group + (start // LANES * POINTS + point) * V_GAP
+                                total = load(ms, m_rows, m, span, vectors)
                             for c in range(start, stop, LANES):
                                 for k in range(max(c + LANES - stop, 0), LANES):
                                     keep_rolled()
@@ -152,36 +119,30 @@ def _kernel(vectors: int, clips: bool) -> Kernel:
                                     total = fma(values, load(us, 0, u, span, vectors), total)
                                     u += span
                                 v += POINTS * V_GAP
-                            store(ms, rows, to, span, total)
+                            store(ms, m_rows, m, span, total)
                     piece += kept * POINTS * u_gap
 
-                for t in range(min(groups * HEIGHT, count - first * HEIGHT)):
+                for t in range(min(groups * HEIGHT, count - first * HEIGHT)):  # y = Aᵀ m A
                     image, tile = divmod(first * HEIGHT + t, tiles)
+                    m = own_m + t // HEIGHT * POINTS * m_gap + t % HEIGHT * span
+                    mark = own_marks + t * MARKS
                     for part in range(0, min(span, filters - column), LANES):
                         keep_rolled()
                         f = min(column + part, filters - LANES)
-                        at = m0 + t // HEIGHT * POINTS * m_gap + t % HEIGHT * span + part
-                        z = to_outputs(load(ms, spaced(0, POINTS, m_gap, POINTS), at, LANES, 1))
-                        if len(blanks) and blanks[b0 + 17 * t + 16]:
-                            z = where(
-                                broadcast(blanks, spaced(0, 16, 1, 16), b0 + 17 * t) > 0.0, 0.0, z
-                            )
+                        z = to_outputs(load(ms, m_points, m + part, LANES, 1))
+                        if len(marks) and marks[mark + 16]:
+                            z = where(broadcast(marks, each_output, mark) > 0.0, 0.0, z)
                         z = fma(z, load(scale, 0, f, LANES, 1), load(shift, 0, f, LANES, 1))
                         at = image * y_size + f
                         if len(outputs) == 4 * tiles:
-                            best, winner = larger(every(z, 0, 4), 0.0, every(z, 1, 4), channels)
-                            best, winner = larger(best, winner, every(z, 2, 4), line)
-                            best, winner = larger(best, winner, every(z, 3, 4), line + channels)
+                            best, winner = pool(z, channels, line, line + channels, low, high)
                             windows = take(outputs, spaced(0, 4, 1, 4), 4 * tile)
-                            store_or_skip(y, windows, at, LANES, clip(best, low, high))
+                            store_or_skip(y, windows, at, LANES, best)
                             if len(winners):
-                                winner = where((best > low) & (best < high), winner, -1.0)
                                 store_or_skip(winners, windows, at, LANES, winner)
                         else:
                             z = clip(z, low, high) if clips else smooth(z, kind)
-                            store_or_skip(
-                                y, take(outputs, spaced(0, 16, 1, 16), 16 * tile), at, LANES, z
-                            )
+                            store_or_skip(y, take(outputs, each_output, 16 * tile), at, LANES, z)
 
     return winograd
 
@@ -192,7 +153,8 @@ def _cut(count: int, channels: int, filters: int) -> tuple[int, ...]:
     vectors = vectors_for(filters, 2)
     groups, strips = -(-count // HEIGHT), -(-filters // (vectors * LANES))
     work = count * POINTS * channels * filters
-    tasks = max(1, min(work // GRAIN, THREADS))
+    # Each task transforms the kernel for itself, so a thread gets a second only for many tiles.
+    tasks = max(1, min(work // GRAIN, THREADS * (2 if count >= 8 * BAND * THREADS else 1)))
     across = min(strips, tasks) if count < filters else 1
     down = min(groups, tasks // across)
     own = -(-strips // across)
@@ -215,12 +177,12 @@ def convolve(
     count, channels, filters = len(x) * len(tiling.inputs), tiling.channels, tiling.filters
     vectors, down, across, band, pieces = _cut(count, channels, filters)
     tasks, span = down * across, vectors * LANES
-    us = buffers.empty((tasks, max(pieces, 1), POINTS, DEPTH * span + 16))
+    us = buffers.empty((tasks, max(pieces, 1), POINTS, DEPTH * span + PAD))
     vs = buffers.empty((tasks, band, -(-channels // LANES), POINTS, V_GAP))
-    ms = buffers.empty((tasks, band, POINTS, HEIGHT * span + 16))
-    blanks = buffers.empty((tasks, 0 if flipped else band * HEIGHT + 2, 17))
+    ms = buffers.empty((tasks, band, POINTS, HEIGHT * span + PAD))
+    marks = buffers.empty((tasks, 0 if flipped else band * HEIGHT + 2, MARKS))
     _kernel(vectors, activation.kind == CLIP)(
         tasks, down, across, band, int(pieces > 0), count, x, tiling.inputs, w,
         _cells(channels * filters, flipped), scale, shift, *activation, y, tiling.outputs,
-        tiling.line, winners, us, vs, ms, blanks,
+        tiling.line, winners, us, vs, ms, marks,
     )  # fmt: skip

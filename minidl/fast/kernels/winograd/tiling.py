@@ -9,6 +9,7 @@ from minidl.layer import Array
 from minidl.layers.window import Window
 
 NARROWEST = 16  # channels or filters; this also fills a vector on every processor
+PAD = 16  # a cache line between points, or all 36 would compete for one place in the cache
 
 
 def pays(sweep: Sweep, filters: int) -> bool:

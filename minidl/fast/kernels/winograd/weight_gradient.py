@@ -12,7 +12,7 @@ import numpy as np
 
 from minidl.fast.kernels.matmul import GRAIN
 from minidl.fast.kernels.moving import add_rows
-from minidl.fast.kernels.winograd.tiling import Tiling
+from minidl.fast.kernels.winograd.tiling import PAD, Tiling
 from minidl.fast.kernels.winograd.transforms import POINTS, from_inputs, from_outputs, to_kernel
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES, THREADS, vectors_for
@@ -33,13 +33,13 @@ from minidl.layer import Array
 HEIGHT = max(LANES // 2, 4)  # channels whose sums are in registers together; it divides a vector
 SIDE = 64  # of a job's square
 BAND = 32  # tiles that are transformed together
-V_GAP = BAND * LANES + 16
+V_GAP = BAND * LANES + PAD
 
 
 @cache
 def _kernel(vectors: int) -> Kernel:
     span = vectors * LANES
-    d_gap, u_gap = BAND * span + 16, LANES * span + 16
+    d_gap, u_gap = BAND * span + PAD, LANES * span + PAD
 
     @Kernel
     def winograd_weight_gradient(
@@ -49,73 +49,62 @@ def _kernel(vectors: int) -> Kernel:
     ) -> None:  # fmt: skip
         tiles, down, across = len(inputs) // POINTS, -(-channels // SIDE), -(-filters // SIDE)
         x_size, y_size = len(x) // (count // tiles), len(dy) // (count // tiles)
-        v0, d0, u0 = task * (len(vs) // tasks), task * (len(ds) // tasks), task * (len(us) // tasks)
+        own_v, own_d = task * (len(vs) // tasks), task * (len(ds) // tasks)
+        own_u, u_rows = task * (len(us) // tasks), spaced(0, HEIGHT, span, HEIGHT)
+        v_points, d_points = spaced(0, POINTS, V_GAP, POINTS), spaced(0, POINTS, d_gap, POINTS)
+        each_pixel, each_output = spaced(0, POINTS, 1, POINTS), spaced(0, 16, 1, 16)
         first_job, last_job = share(task, tasks, parts * down * across)
+
         for job in range(first_job, last_job):
-            part, top, left = (
-                job // (down * across),
-                job // across % down * SIDE,
-                job % across * SIDE,
-            )
+            part, square = divmod(job, down * across)
+            top, left = square // across * SIDE, square % across * SIDE
             deep, right = -(-min(SIDE, channels - top) // LANES), min(left + SIDE, filters)
             first, last = share(part, parts, count)
             for start in range(first, last, BAND):
                 band = min(BAND, last - start)
-                for t in range(band):
+                for t in range(band):  # v = Bᵀ d B
                     image, tile = divmod(start + t, tiles)
                     for i in range(deep):
                         keep_rolled()
-                        pixels = take(inputs, spaced(0, POINTS, 1, POINTS), tile * POINTS)
                         at = image * x_size + min(top + i * LANES, channels - LANES)
-                        v = from_inputs(load_or_zeros(x, pixels, at, LANES, 1))
-                        to = v0 + i * POINTS * V_GAP + t * LANES
-                        store(vs, spaced(0, POINTS, V_GAP, POINTS), to, LANES, v)
+                        d = load_or_zeros(x, take(inputs, each_pixel, tile * POINTS), at, LANES, 1)
+                        v = own_v + i * POINTS * V_GAP + t * LANES
+                        store(vs, v_points, v, LANES, from_inputs(d))
+
                 for column in range(left, right, span):
-                    for t in range(band):
+                    for t in range(band):  # dm = A dy Aᵀ
                         image, tile = divmod(start + t, tiles)
-                        for i in range(vectors):
+                        for f in range(0, span, LANES):
                             keep_rolled()
-                            cells = take(outputs, spaced(0, 16, 1, 16), tile * 16)
-                            at = image * y_size + min(column + i * LANES, filters - LANES)
-                            d = from_outputs(load_or_zeros(dy, cells, at, LANES, 1))
-                            to = d0 + t * span + i * LANES
-                            store(ds, spaced(0, POINTS, d_gap, POINTS), to, LANES, d)
-                    strip = u0 + (column - left) // span * deep * POINTS * u_gap
-                    for point in range(POINTS):
+                            at = image * y_size + min(column + f, filters - LANES)
+                            cells = take(outputs, each_output, 16 * tile)
+                            dm = from_outputs(load_or_zeros(dy, cells, at, LANES, 1))
+                            store(ds, d_points, own_d + t * span + f, LANES, dm)
+
+                    strip = own_u + (column - left) // span * deep * POINTS * u_gap
+                    for point in range(POINTS):  # du += vᵀ @ dm
                         for c in range(0, deep * LANES, HEIGHT):
-                            place, rows = (
-                                c // LANES * POINTS + point,
-                                spaced(0, HEIGHT, span, HEIGHT),
-                            )
-                            at, to = (
-                                v0 + place * V_GAP + c % LANES,
-                                strip + place * u_gap + c % LANES * span,
-                            )
+                            place, lane = c // LANES * POINTS + point, c % LANES
+                            v, u = own_v + place * V_GAP + lane, strip + place * u_gap + lane * span
                             total = full(HEIGHT, vectors, 0.0)
                             if start > first:
-                                total = load(us, rows, to, span, vectors)
+                                total = load(us, u_rows, u, span, vectors)
                             for t in range(band):
                                 keep_rolled()
-                                values = broadcast(vs, spaced(0, HEIGHT, 1, HEIGHT), at + t * LANES)
-                                total = fma(
-                                    values,
-                                    load(ds, d0 + point * d_gap, t * span, span, vectors),
-                                    total,
-                                )
-                            store(us, rows, to, span, total)
-            for c in range(deep * LANES):
+                                values = broadcast(vs, spaced(0, HEIGHT, 1, HEIGHT), v + t * LANES)
+                                row = load(ds, own_d + point * d_gap, t * span, span, vectors)
+                                total = fma(values, row, total)
+                            store(us, u_rows, u, span, total)
+
+            for c in range(deep * LANES):  # dw = Gᵀ du G
                 channel = min(top + c - c % LANES, channels - LANES) + c % LANES
                 for f in range(0, right - left, LANES):
                     keep_rolled()
-                    at = (
-                        u0
-                        + (f // span * deep + c // LANES) * POINTS * u_gap
-                        + c % LANES * span
-                        + f % span
-                    )
-                    g = to_kernel(load(us, spaced(0, POINTS, u_gap, POINTS), at, LANES, 1))
-                    to = (9 * part * channels + channel) * filters + min(left + f, filters - LANES)
-                    store(dw, spaced(0, 9, channels * filters, 9), to, LANES, g)
+                    u = own_u + (f // span * deep + c // LANES) * POINTS * u_gap
+                    u += c % LANES * span + f % span
+                    g = to_kernel(load(us, spaced(0, POINTS, u_gap, POINTS), u, LANES, 1))
+                    at = (9 * part * channels + channel) * filters + min(left + f, filters - LANES)
+                    store(dw, spaced(0, 9, channels * filters, 9), at, LANES, g)
 
     return winograd_weight_gradient
 
@@ -134,8 +123,8 @@ def add_weight_gradient(x: Array, tiling: Tiling, dy: Array, grad: Array) -> Non
     span, deep = vectors * LANES, -(-min(channels, SIDE) // LANES)
     dw = buffers.empty((parts, *grad.shape))
     vs = buffers.empty((tasks, deep, POINTS, V_GAP))
-    ds = buffers.empty((tasks, POINTS, BAND * span + 16))
-    us = buffers.empty((tasks, -(-min(filters, SIDE) // span), deep, POINTS, LANES * span + 16))
+    ds = buffers.empty((tasks, POINTS, BAND * span + PAD))
+    us = buffers.empty((tasks, -(-min(filters, SIDE) // span), deep, POINTS, LANES * span + PAD))
     _kernel(vectors)(
         tasks, tasks, parts, count, channels, filters, x, tiling.inputs, dy, tiling.outputs, dw,
         vs, ds, us,
