@@ -22,6 +22,7 @@ class Link:
     grouped: bool = False
     any_inputs: bool = False  # otherwise each is float32, and has a batch and known sizes after it
     joins: bool = False  # whether it may also read values from outside the chain
+    commutes: bool = False  # whether the chain's value may be either of its two inputs
 
     def accepts(self, site: Site) -> bool:
         if isinstance(site.layer, Convolution) and (
@@ -84,7 +85,8 @@ def _continues(chain: list[Instruction], step: Instruction, link: Link) -> bool:
         return step.output.dtype == "float32"
     if link.joins:  # the chain's value comes first, unless after a mask
         floats = [one for one in step.inputs if one.dtype == "float32"]
-        return floats[0] is chain[-1].output and set(floats).isdisjoint(chain[0].inputs)
+        first = len(set(floats)) == 2 if link.commutes else floats[0] is chain[-1].output
+        return first and set(floats).isdisjoint(chain[0].inputs)
     return {*chain[0].inputs, *(one.output for one in chain)}.issuperset(step.inputs)
 
 

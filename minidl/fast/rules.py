@@ -162,9 +162,18 @@ TRANSFORMER_RULES: list[Rule] = [
 ]
 POOLED = [maybe(PADDING), SHORT_CONV, maybe(FIXED_NORM), maybe(CLIPPING), HALVING]
 UNPOOLED = [maybe(PADDING), one(layers.Conv2D), maybe(FIXED_NORM), maybe(LAST_ACTIVATION)]
+SHORTCUT = one(
+    *PLAIN_ADD.kinds,
+    when=lambda site: PLAIN_ADD.condition(site) and not site.goes_backward,
+    joins=True,
+    commutes=True,
+)
+JOINED = [*UNPOOLED[:3], SHORTCUT, maybe(ACTIVATION)]
 RULES: list[Rule] = [
     (POOLED, PooledWinograd),
     (POOLED, PooledConvolution),
+    (JOINED, Winograd),
+    (JOINED, Convolution),
     (UNPOOLED, Winograd),
     (UNPOOLED, Convolution),
     ([one(layers.Dense), maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Convolution),

@@ -12,10 +12,10 @@ from minidl.fast.steps.elementwise import Cast
 from minidl.support import seeding
 from tests.fast.comparing import assert_engines_agree, lowered, quarters, randomize
 
-# test_transformers.py, test_textbook_layers.py and test_winograd.py have the cases for these.
+# The other test files of this folder have the cases for these.
 WINOGRAD_RULES = [(rules.POOLED, rules.PooledWinograd), (rules.UNPOOLED, rules.Winograd)]
 ELSEWHERE = [*rules.TRANSFORMER_RULES, *rules.TEXTBOOK_RULES, *WINOGRAD_RULES]
-IMAGE_RULES = [rule for rule in rules.RULES if rule not in ELSEWHERE]
+IMAGE_RULES = [rule for rule in rules.RULES if rule not in ELSEWHERE and rule[0] != rules.JOINED]
 sizes = st.integers(1, 3)
 channels = st.integers(1, 70)
 paddings = st.sampled_from(["valid", "same"])

@@ -15,7 +15,7 @@ from minidl.fast.runtime.cache import inlined
 from minidl.fast.runtime.cpu import LANES
 from minidl.fast.runtime.simd import add_to, fma, full, keep_rolled, load, prefetch, store
 from minidl.fast.runtime.threads import Bytes, Floats, Kernel, share, tasks_for
-from minidl.layer import Array
+from minidl.layer import Array, Shape
 
 BAND, SPAN = 8, 2 * LANES  # the rows and columns that share one load of the channels' numbers
 NOTHING = np.empty(0, np.float32)  # stands for an array that a kernel is to do without
@@ -110,10 +110,14 @@ def affine(
     return y
 
 
+def check_addable(a: Shape, b: Shape) -> None:
+    if a != b:  # sizes that were unknown when the program was made
+        raise ValueError(f"Arrays of shapes {a} and {b} cannot be added.")
+
+
 def add(a: Array, b: Array, activation: Activation = IDENTITY) -> Array:
     """activation(a + b), for arrays of one shape."""
-    if a.shape != b.shape:  # sizes that were unknown when the program was made
-        raise ValueError(f"Arrays of shapes {a.shape} and {b.shape} cannot be added.")
+    check_addable(a.shape, b.shape)
     if b.ndim == 4 and b.strides[1:3] == (0, 0):  # global pooling's gradient, never written out
         return affine(a, np.ones(b[:, 0, 0].shape, np.float32), b[:, 0, 0], activation)
     return affine(a, constant(1.0, a.shape[-1]), constant(0.0, a.shape[-1]), activation, b)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from minidl.fast.kernels.activations import CLIP, Activation, clip, larger, smooth_in_place
+from minidl.fast.kernels.channelwise import NOTHING
 from minidl.fast.kernels.moving import clear
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import inlined, linked
@@ -35,6 +36,7 @@ from minidl.layer import Array
 GRAIN = 1 << 17  # multiplications that are worth a task
 BAND = 120  # rows that reuse a strip of the right side while it is in cache
 CACHED = 1 << 16  # weights that are likely to be in cache from the last call
+SMALL = 1 << 23  # multiplications that take about a tenth of a millisecond
 NO_WINNERS = np.empty(0, np.int32)
 
 
@@ -82,14 +84,14 @@ def _fetch(w: Floats, width: int, column: int, span: int, first: int, last: int)
 
 
 @cache
-def _convolution_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
+def _convolution_kernel(height: int, vectors: int, pooled: bool, clips: bool) -> Kernel:
     span, windows = vectors * LANES, height // 4
 
     @Kernel
     def convolution(
         task: int, down: int, across: int, x: Floats, starts: Offsets, taps: Offsets, w: Floats,
         scale: Floats, shift: Floats, kind: int, low: float, high: float, y: Floats,
-        winners: Integers,
+        winners: Integers, other: Floats,
     ) -> None:  # fmt: skip
         count, width = len(starts), len(scale)
         top, bottom = share(task // across, down, -(-count // height))
@@ -118,8 +120,10 @@ def _convolution_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
                             store(winners, into, column, n, winner)
                     else:
                         out = spaced(i, count, width, height)
-                        store(y, out, column, n, clip(z, low, high) if kind == CLIP else z)
-            if not pooled and kind != CLIP:
+                        if len(other):
+                            z = z + load(other, out, column, n, vectors)
+                        store(y, out, column, n, clip(z, low, high) if clips else z)
+            if not clips:
                 stop = min(band + BAND, bottom * height, count)
                 together = stop - band if across == 1 else 1  # whole rows lie end to end
                 for row in range(band, stop, together):
@@ -131,31 +135,38 @@ def _convolution_kernel(height: int, vectors: int, pooled: bool) -> Kernel:
 
 def convolve(
     x: Array, starts: Array, taps: Array, w: Array, scale: Array, shift: Array,
-    activation: Activation, y: Array, winners: Array | None = None,
+    activation: Activation, y: Array, winners: Array | None = None, other: Array = NOTHING,
 ) -> None:  # fmt: skip
-    """y = activation(patches @ w · scale + shift).
+    """y = activation(patches @ w · scale + shift + other).
 
     With `winners`, rows come in fours, a pooling window each, and y gets the largest. `winners`,
     unless it is empty, gets the offset of the winning patch from the window's first, or −1 where
     the clip leaves no gradient.
     """
-    kernel, down, across = _cut(len(starts), len(taps), len(scale), winners is not None)
+    pooled, clips = winners is not None, activation.kind == CLIP
+    kernel, down, across = _cut(len(starts), len(taps), len(scale), pooled, clips)
     kernel(
         down * across, down, across, x, starts, taps, w, scale, shift, *activation, y,
-        NO_WINNERS if winners is None else winners,
+        NO_WINNERS if winners is None else winners, other,
     )  # fmt: skip
 
 
+def _columns(count: int, depth: int, width: int) -> int:
+    """The width to choose a tile for. Small products share one tile, which saves compiling."""
+    return 2 * LANES if count <= 32 and count * depth * max(width, LANES) < SMALL else width
+
+
 @lru_cache(maxsize=1024)
-def _cut(count: int, depth: int, width: int, pooled: bool) -> tuple[Kernel, int, int]:
+def _cut(count: int, depth: int, width: int, pooled: bool, clips: bool) -> tuple[Kernel, int, int]:
     """The kernel for a (count, depth) @ (depth, width), and its tasks down and across."""
-    height, vectors = tile_for(width, 4 if pooled else 1, 12) if count > 2 else (1, 4)
+    columns = _columns(count, depth, width)
+    height, vectors = tile_for(columns, 4 if pooled else 1, 12) if count > 2 else (1, 4)
     tiles, strips = -(-count // height), -(-width // (vectors * LANES))
     tasks = tasks_for(max(count, 4) * depth * width, tiles * strips, GRAIN)
     # With few rows, cutting by columns lets each thread read only its own part of the weights.
     across = min(strips, tasks) if count < max(BAND * THREADS, 2 * width) else 1
     down = min(tiles, tasks // across, -(-count // BAND) if across >= THREADS else tasks)
-    return _convolution_kernel(height, vectors, pooled), down, across
+    return _convolution_kernel(height, vectors, pooled, clips), down, across
 
 
 @cache
@@ -189,7 +200,7 @@ def _weight_gradient_kernel(height: int, vectors: int) -> Kernel:
 
 def add_weight_gradient(x: Array, starts: Array, taps: Array, dy: Array, grad: Array) -> None:
     """grad += patchesᵀ @ dy."""
-    height, vectors = tile_for(dy.shape[-1])
+    height, vectors = tile_for(_columns(len(starts), len(taps), dy.shape[-1]))
     tiles = -(-len(taps) // height)
     tasks = tasks_for(len(starts) * grad.size, len(starts) * tiles, GRAIN)
     # Many pixels are cut into parts with sums of their own; a large kernel is cut by rows.

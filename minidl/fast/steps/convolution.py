@@ -3,13 +3,20 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from minidl import layers
 from minidl.fast.kernels import depthwise, matmul, sparse
 from minidl.fast.kernels.activations import ACTIVATING, IDENTITY, Activation, activation_of
-from minidl.fast.kernels.channelwise import activation_backward, constant, sums
+from minidl.fast.kernels.channelwise import (
+    NOTHING,
+    activation_backward,
+    check_addable,
+    constant,
+    sums,
+)
 from minidl.fast.kernels.moving import crop, pad, transpose
 from minidl.fast.kernels.offset_tables import NO_MARGINS, Sweep
 from minidl.fast.runtime import buffers
@@ -76,13 +83,22 @@ class Linear(Compiled):
 
 
 class Convolution(Linear):
-    """Dense or Conv2D."""
+    """Dense or Conv2D. If nothing goes backward, it may add a shortcut before the activation."""
 
-    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        sweep, kernel = self.sweep, self.layer.kernel
+    def operands(self, given: Any) -> tuple[Array, Array]:
+        """x, and the shortcut or nothing."""
+        if not isinstance(given, tuple):
+            return given, NOTHING
+        x, shortcut = given
+        check_addable((len(x), *self.output_shape), shortcut.shape)
+        return x, shortcut
+
+    def forward(self, given: Any, training: bool) -> tuple[Array, Backward]:
+        sweep, kernel, (x, shortcut) = self.sweep, self.layer.kernel, self.operands(given)
         padded, starts = pad(x, sweep.margins), sweep.starts(len(x))
         y = buffers.empty((len(x), *self.output_shape))
-        matmul.convolve(padded, starts, sweep.taps, kernel.value, *from_weights(self.finish), y)
+        finish = from_weights(self.finish)
+        matmul.convolve(padded, starts, sweep.taps, kernel.value, *finish, y, other=shortcut)
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)

@@ -1,5 +1,7 @@
 """Steps for the 3×3 convolutions that are quicker by Winograd's algorithm."""
 
+from typing import Any
+
 from minidl.fast.kernels.activations import IDENTITY
 from minidl.fast.kernels.channelwise import constant
 from minidl.fast.kernels.moving import pad, transpose
@@ -27,9 +29,10 @@ class Winograd(Convolution):
         plain = Convolution(chain)
         return pays(plain.sweep, plain.filters)
 
-    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+    def forward(self, given: Any, training: bool) -> tuple[Array, Backward]:
+        x, shortcut = self.operands(given)
         kernel, y = self.layer.kernel, buffers.empty((len(x), *self.output_shape))
-        convolve(x, self.tiling, kernel.value, *from_weights(self.finish), y)
+        convolve(x, self.tiling, kernel.value, *from_weights(self.finish), y, other=shortcut)
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)

@@ -15,6 +15,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from minidl.fast.kernels.activations import CLIP, Activation, clip, smooth
+from minidl.fast.kernels.channelwise import NOTHING
 from minidl.fast.kernels.matmul import GRAIN, NO_WINNERS, pool
 from minidl.fast.kernels.winograd.blanks import MARKS, mark_blanks
 from minidl.fast.kernels.winograd.tiling import PAD, Tiling
@@ -60,7 +61,7 @@ def _kernel(vectors: int, clips: bool) -> Kernel:
         task: int, down: int, across: int, band: int, kept: int, count: int, x: Floats,
         inputs: Offsets, w: Floats, cells: Offsets, scale: Floats, shift: Floats, kind: int,
         low: float, high: float, y: Floats, outputs: Offsets, line: int, winners: Integers,
-        us: Floats, vs: Floats, ms: Floats, marks: Floats,
+        other: Floats, us: Floats, vs: Floats, ms: Floats, marks: Floats,
     ) -> None:  # fmt: skip
         tiles, filters, tasks = len(inputs) // POINTS, len(scale), down * across
         channels, images = len(w) // 9 // filters, count // tiles
@@ -141,8 +142,11 @@ def _kernel(vectors: int, clips: bool) -> Kernel:
                             if len(winners):
                                 store_or_skip(winners, windows, at, LANES, winner)
                         else:
+                            pixels = take(outputs, each_output, 16 * tile)
+                            if len(other):
+                                z = z + load_or_zeros(other, pixels, at, LANES, 1)
                             z = clip(z, low, high) if clips else smooth(z, kind)
-                            store_or_skip(y, take(outputs, each_output, 16 * tile), at, LANES, z)
+                            store_or_skip(y, pixels, at, LANES, z)
 
     return winograd
 
@@ -171,7 +175,7 @@ def _cells(size: int, flipped: bool) -> Array:
 
 def convolve(
     x: Array, tiling: Tiling, w: Array, scale: Array, shift: Array, activation: Activation,
-    y: Array, winners: Array = NO_WINNERS, flipped: bool = False,
+    y: Array, winners: Array = NO_WINNERS, other: Array = NOTHING, flipped: bool = False,
 ) -> None:  # fmt: skip
     """As `matmul.convolve`, for x without padding. `flipped` turns w half a turn, for dx."""
     count, channels, filters = len(x) * len(tiling.inputs), tiling.channels, tiling.filters
@@ -184,5 +188,5 @@ def convolve(
     _kernel(vectors, activation.kind == CLIP)(
         tasks, down, across, band, int(pieces > 0), count, x, tiling.inputs, w,
         _cells(channels * filters, flipped), scale, shift, *activation, y, tiling.outputs,
-        tiling.line, winners, us, vs, ms, marks,
+        tiling.line, winners, other, us, vs, ms, marks,
     )  # fmt: skip
