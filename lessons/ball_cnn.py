@@ -274,6 +274,7 @@ Both classes must go through exactly the same preparation.
 - Train on real frames: `--data football.zip` takes a YOLO export, or folders `ball/` and
   `no_ball/`. [Running the chapters](../docs/running-the-chapters.md#the-ball-cnn-on-real-frames)
   gives the results on one such set.
+- Look for the ball in a whole frame. [Chapter 12](find_the_ball.py) needs nothing more than this.
 
 Next, [chapter 7](overfitting.py) shows three ways in which a good score can be false.
 """

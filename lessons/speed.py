@@ -357,6 +357,5 @@ weights.
 - Time the two compiled orders on `kernel[..., :2].copy()`, which has two filters. Which wins now?
 - Make a mistake in `reordered`, and see `climb` refuse it.
 
-That is the end of the chapters. You have now met the main ideas of the library, and
-[One batch through the source](../docs/one-batch.md) shows where they live.
+Next, [chapter 12](find_the_ball.py) goes back to the ball, and finds it in a whole frame.
 """

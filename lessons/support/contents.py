@@ -16,6 +16,7 @@ CHAPTERS = (
     "shot_classifier",
     "attention",
     "speed",
+    "find_the_ball",
 )
 
 

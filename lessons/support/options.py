@@ -111,6 +111,10 @@ OPTIONS: dict[str, list[Option]] = {
         ("--weights", str, "pretrained", "or a local model.safetensors of DINOv2"),
     ],
     "speed": [],
+    "find_the_ball": [
+        ("--epochs", count, 6, "passes over the crops, at first and in each round"),
+        ("--rounds", count, 3, "of training again on false finds"),
+    ],
 }
 
 

@@ -37,7 +37,7 @@ def of_directory(directory: PathLike, classes: Sequence[str] | None, links: bool
         paths = [path for some in each for path in some]
         found = ImageFolder(root, paths, labels, list(map(str, classes)), None, [])
     else:
-        found = scan_folder(directory, classes, follow_links=links, strict=False)
+        found = scan_folder(directory, classes, follow_links=links, strict=False, clips=False)
     if found.splits is not None:
         raise ValueError(
             f"{found.root} is already split into {', '.join(sorted(set(found.splits)))}. Give "

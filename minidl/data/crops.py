@@ -1,29 +1,24 @@
 """Cutting ball and no_ball crops from a YOLO export, such that only the ball tells them apart."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from minidl.data.image_set import ImageSet
-from minidl.data.images import height_and_width, image_shape, read_picture
+from minidl.data.images import height_and_width, read_picture
 from minidl.data.loading import empty_images, for_each_file, keep_rows, unreadable_remarks
-from minidl.data.related.dividing import Divided, divide_images, leaked
-from minidl.data.related.names import group_names
-from minidl.data.related.search import find_related
+from minidl.data.related.dividing import Divided
 from minidl.data.splits import SPLITS
 from minidl.data.synthetic import BALL_CLASSES
-from minidl.data.yolo.export import Export, Frame, read_export
+from minidl.data.yolo.scenes import Scene, divide_scenes, read_scenes
 from minidl.support.files import PathLike
 
 _CONTEXT = 3  # a window's side, in ball sizes
 _SHIFT = 0.15  # how far from a window's centre its ball may be, as a share of the side
 _MOST_VIEWS, _ENOUGH_POSITIVES = 8, 2000
 _SMALLEST_SIDE = 6  # pixels
-_MOST_LEFT_OUT = 0.25  # of an export's validation and test frames, before it is split afresh
 _ATTEMPTS = 100  # at a window that holds no ball
 
 
@@ -36,15 +31,7 @@ class Window(NamedTuple):
     kind: str
 
 
-@dataclass
-class _Scene:
-    """A frame in pixels: `size` is (width, height), and each box is (left, top, right, bottom)."""
-
-    frame: Frame
-    size: np.ndarray
-    balls: np.ndarray
-    objects: np.ndarray
-    windows: list[Window] = field(default_factory=list)
+Windows = dict[Scene, list[Window]]
 
 
 def cut_crops(
@@ -68,22 +55,18 @@ def cut_crops(
     height_and_width(size)
     if training_views is not None and training_views < 1:
         raise ValueError(f"training_views must be 1 or more, not {training_views}.")
-    found = read_export(export)
-    scenes, remarks = _scenes(found, _ball_labels(found, ball_class))
-    if not any(len(scene.balls) for scene in scenes):
-        raise ValueError(
-            f"No readable frame of {export} has a box of class {ball_class!r}. "
-            + " ".join(["Name another class with --ball-class NAME.", *remarks[:3]])
-        )
-    divided, reasons = _divide_frames(scenes, group_by, seed)
+    scenes, remarks = read_scenes(export, ball_class, "--ball-class")
+    divided, reasons = divide_scenes(scenes, group_by, seed)
     splits, remarks = divided.splits, remarks + reasons + divided.remarks
+    windows: Windows = defaultdict(list)
     for number, split in enumerate(SPLITS):
         members = [scene for scene, name in zip(scenes, splits, strict=True) if name == split]
-        balls = sum(len(scene.balls) for scene in members)
+        balls = sum(len(scene.targets) for scene in members)
         views = training_views or min(_MOST_VIEWS, 1 + _ENOUGH_POSITIVES // (balls + 1))
-        _plan(members, views if split == "train" else 1, np.random.default_rng([seed, number]))
+        rng = np.random.default_rng([seed, number])
+        windows |= _plan(members, views if split == "train" else 1, rng)
 
-    crops = _cut(scenes, divided, size, remarks)
+    crops = _cut(scenes, windows, divided, size, remarks)
     counts = crops.counts()
     for split in ("train", "validation"):
         for name, count in zip(BALL_CLASSES, counts.get(split, [0, 0]), strict=True):
@@ -96,87 +79,39 @@ def cut_crops(
     return crops
 
 
-def _ball_labels(export: Export, ball_class: str) -> list[int]:
-    names = export.class_names
-    labels = [n for n in names if names[n] == ball_class] or [
-        n for n in names if names[n].casefold() == ball_class.casefold()
-    ]
-    if not labels:
-        raise ValueError(
-            f"The export has no class called {ball_class!r}. Its classes are "
-            f"{', '.join(map(repr, names.values()))}. Pick one with --ball-class NAME."
-        )
-    return labels
-
-
-def _scenes(export: Export, ball_labels: list[int]) -> tuple[list[_Scene], list[str]]:
-    paths = [frame.path for frame in export.frames]
-    shapes, unreadable = for_each_file(lambda i: image_shape(paths[i]), paths, "Measuring frames")
-    scenes = []
-    for index, (height, width) in shapes.items():
-        frame = export.frames[index]
-        rows = np.reshape(frame.boxes, (-1, 5))
-        boxes = rows[:, 1:] * (width, height, width, height)
-        is_ball = np.isin(rows[:, 0], ball_labels)
-        scenes.append(_Scene(frame, np.array([width, height]), boxes[is_ball], boxes[~is_ball]))
-    return scenes, export.remarks + unreadable_remarks(unreadable)
-
-
-def _divide_frames(
-    scenes: list[_Scene], group_by: str | None, seed: int
-) -> tuple[Divided, list[str]]:
-    """The split of each frame, and a remark if the export's own splits could not be used."""
-    labels = np.zeros(len(scenes), int)
-    related = find_related([scene.frame.path for scene in scenes], labels)
-    # Frames with a ball decide where their group goes. A group without one goes to training.
-    has_ball = np.array([len(scene.balls) > 0 for scene in scenes])
-    divide = partial(divide_images, related, labels, ["ball"], seed=seed, counted=has_ball)
-    if group_by:
-        return divide(sessions=group_names([scene.frame.inner for scene in scenes], group_by)), []
-    given = np.array([scene.frame.split for scene in scenes])
-    leaks, held_out = leaked(related, given).sum(), (given != "train").sum()
-    if leaks > _MOST_LEFT_OUT * held_out:
-        afresh = divide(shares=(0.7, 0.15, 0.15) if "test" in given else (0.8, 0.2))
-        if not afresh.remarks:
-            return afresh, [
-                f"The export's splits share videos or copies: {leaks} of its {held_out} validation "
-                "and test frames are related to a frame of another split. So the frames were split "
-                "afresh, with each video on one side."
-            ]
-    return divide(given=given), []
-
-
-def _plan(scenes: list[_Scene], views: int, rng: np.random.Generator) -> None:
-    """Give the scenes of one split their windows."""
+def _plan(scenes: list[Scene], views: int, rng: np.random.Generator) -> Windows:
+    """The windows of one split's scenes."""
+    windows: Windows = defaultdict(list)
     sides = []
     for scene in scenes:
-        for ball in np.repeat(scene.balls, views, axis=0):
+        for ball in np.repeat(scene.targets, views, axis=0):
             if (extent := (ball[2:] - ball[:2]).max()) > 0:
                 side = int(min(max(round(_CONTEXT * extent), _SMALLEST_SIDE), scene.size.min()))
                 shift = min(_SHIFT * side, max(side - extent, 0) / 2)
                 centre = (ball[:2] + ball[2:]) / 2 + rng.uniform(-shift, shift, 2)
-                scene.windows.append(_window(scene, centre, side, "ball"))
+                windows[scene].append(_window(scene, centre, side, "ball"))
                 sides.append(side)
-    crowded = [scene for scene in scenes if len(scene.objects)]
+    crowded = [scene for scene in scenes if len(scene.others)]
     turns = {"object": _in_turn(crowded, rng), "background": _in_turn(scenes, rng)}
     for number, side in enumerate(rng.permutation(sides).tolist()):
         kinds = ["object", "background"] if crowded and number % 2 == 0 else ["background"]
         for kind in (kind for kind in kinds for _ in range(_ATTEMPTS)):
             scene = next(turns[kind])
-            box = rng.choice(scene.objects) if kind == "object" else np.r_[0, 0, scene.size]
+            box = rng.choice(scene.others) if kind == "object" else np.r_[0, 0, scene.size]
             window = _window(scene, rng.uniform(box[:2], box[2:]), side, kind)
-            if side <= scene.size.min() and not _touches(window, scene.balls):
-                scene.windows.append(window)
+            if side <= scene.size.min() and not _touches(window, scene.targets):
+                windows[scene].append(window)
                 break
+    return windows
 
 
-def _in_turn(scenes: list[_Scene], rng: np.random.Generator) -> Iterator[_Scene]:
+def _in_turn(scenes: list[Scene], rng: np.random.Generator) -> Iterator[Scene]:
     """The scenes without end, each once in every round, so that negatives spread over them all."""
     while True:
         yield from (scenes[index] for index in rng.permutation(len(scenes)))
 
 
-def _window(scene: _Scene, centre: np.ndarray, side: int, kind: str) -> Window:
+def _window(scene: Scene, centre: np.ndarray, side: int, kind: str) -> Window:
     """The square about `centre`. At an edge of the frame it is shifted, never squashed."""
     left, top = np.rint(centre - side / 2).clip(0, scene.size - side).astype(int).tolist()
     return Window(left, top, side, kind)
@@ -187,22 +122,24 @@ def _touches(window: Window, boxes: np.ndarray) -> bool:
     return bool(((boxes[:, :2] <= corner + window.side) & (boxes[:, 2:] >= corner)).all(1).any())
 
 
-def _cut(scenes: list[_Scene], divided: Divided, size: int, remarks: list[str]) -> ImageSet:
+def _cut(
+    scenes: list[Scene], windows: Windows, divided: Divided, size: int, remarks: list[str]
+) -> ImageSet:
     """Decode each frame once, and resize its windows."""
     from PIL import Image
 
-    counts = [len(scene.windows) for scene in scenes]
+    counts = [len(windows[scene]) for scene in scenes]
     starts = np.cumsum([0, *counts])
     images = empty_images((sum(counts), size, size, 3))
 
     def cut(index: int) -> None:
         picture = read_picture(scenes[index].frame.path)
-        for row, (left, top, side, _) in enumerate(scenes[index].windows, starts[index]):
+        for row, (left, top, side, _) in enumerate(windows[scenes[index]], starts[index]):
             square = picture.crop((left, top, left + side, top + side))
             images[row] = square.resize((size, size), Image.Resampling.BILINEAR)
 
     done, unreadable = for_each_file(cut, [scene.frame.path for scene in scenes], "Cutting crops")
-    kept = [(index, window) for index in done for window in scenes[index].windows]
+    kept = [(index, window) for index in done for window in windows[scenes[index]]]
     rows = [row for index in done for row in range(starts[index], starts[index + 1])]
     frames = [index for index, _ in kept]
     kinds = Counter(window.kind for _, window in kept)

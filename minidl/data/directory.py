@@ -131,7 +131,9 @@ def _listing(
 
     if isinstance(labels, str):
         one_of("labels", labels, "inferred", None)
-        return scan_folder(directory, class_names, follow_links=follow_links, strict=False)
+        return scan_folder(
+            directory, class_names, follow_links=follow_links, strict=False, clips=False
+        )
     if class_names is not None:
         raise ValueError(
             'class_names picks folders, so it needs labels="inferred" and a label_mode.'

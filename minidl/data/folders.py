@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from minidl.data.layouts.listing import IMAGE_SUFFIXES, image_files
+from minidl.data.clip_frames import with_frames
+from minidl.data.layouts.listing import IMAGE_SUFFIXES, image_files, is_video
 from minidl.data.layouts.names import as_text
-from minidl.data.layouts.reading import PLAIN, some
+from minidl.data.layouts.reading import PLAIN, left_out, some
 from minidl.data.loading import shared_scale
 from minidl.data.related.names import group_names
 from minidl.data.splits import SPLITS
@@ -26,6 +27,7 @@ class ImageFolder:
     `layout` is a sentence that says how the data was read, and `remarks` say what was left out.
     `reading` holds the arguments of `read_image` that put all the images on one scale.
     `sessions` are those that a table names: the images of one must stay on one side of a split.
+    A clip's frames are files outside `root`, and `clips` has the clip of each.
     """
 
     root: Path
@@ -38,6 +40,7 @@ class ImageFolder:
     class_folders: frozenset[Path] = frozenset()
     reading: dict[str, Any] = field(default_factory=dict)
     sessions: dict[Path, str] = field(default_factory=dict)
+    clips: dict[Path, Path] = field(default_factory=dict)
 
     def subset(self, rows: np.ndarray) -> "ImageFolder":
         """Only these rows, such as the readable ones; each class must keep training images."""
@@ -46,6 +49,13 @@ class ImageFolder:
         paths = [self.paths[row] for row in rows]
         return replace(self, paths=paths, labels=self.labels[rows], splits=splits)
 
+    def places(self) -> list[Path]:
+        """Where each image is under `root`. Frame 12 of a clip is at `clip.mp4/000012`."""
+        return [
+            self.clips[path] / path.stem.rpartition("_")[2] if path in self.clips else path
+            for path in self.paths
+        ]
+
     def surprises(self) -> list[str]:
         """What a user of Keras would not expect: the remarks, after `layout` if that is unusual."""
         is_usual = not self.layout or (PLAIN in self.layout and not self.reading)
@@ -53,15 +63,16 @@ class ImageFolder:
 
     def inner_paths(self) -> list[Path]:
         """Each path from its class folder on, or from `root` if it lies in none."""
+        paths = [self.clips.get(path, path) for path in self.paths]
         depths = {
             folder: len(
                 next(
                     (f for f in (folder, *folder.parents) if f in self.class_folders), self.root
                 ).parts
             )
-            for folder in {path.parent for path in self.paths}
+            for folder in {path.parent for path in paths}
         }
-        return [Path(*path.parts[depths[path.parent] :]) for path in self.paths]
+        return [Path(*path.parts[depths[path.parent] :]) for path in paths]
 
     def groups(self, rule: str) -> list[str]:
         """The group of each image under a `--group-by` rule."""
@@ -75,12 +86,14 @@ def scan_folder(
     follow_links: bool = True,
     strict: bool = True,
     sessions: bool = False,
+    clips: bool = True,
 ) -> ImageFolder:
     """List class folders, with or without splits, or a table of labels; either may be in a zip.
 
     `class_names` picks classes and sets their order; by default all are taken, sorted as text.
     With `strict`, the data must be fit to train on: two classes or more, each with training images.
     `sessions` says that the sub-folders of a class are no classes, although all classes have them.
+    Some frames are taken from each video in a class folder, unless `clips` is False.
     """
     from minidl.data.layouts.decision import read_layout
 
@@ -94,10 +107,17 @@ def scan_folder(
     _check_choice(names, found.class_names, source)
     label_of = {name: label for label, name in enumerate(names)}
     samples = [sample for sample in found.samples if sample.label in label_of]
+    if clips:
+        samples, remarks = with_frames(samples)
+    else:
+        videos = [sample.path for sample in samples if is_video(sample.path.name)]
+        samples = [sample for sample in samples if not is_video(sample.path.name)]
+        remarks = left_out(videos, "clip", "that only minidl train takes frames from")
+    remarks = found.remarks + remarks
     if not samples:
         raise ValueError(
             f"Found no images in the class folders of {source} ({some(map(repr, names))}). "
-            + " ".join([f"Image files end in {' '.join(IMAGE_SUFFIXES)}.", *found.remarks])
+            + " ".join([f"Image files end in {' '.join(IMAGE_SUFFIXES)}.", *remarks])
         )
     samples.sort(key=lambda one: (SPLITS.index(one.split or "train"), label_of[one.label]))
     labels = np.array([label_of[sample.label] for sample in samples], np.int32)
@@ -109,17 +129,19 @@ def scan_folder(
     layout = f"Read as {found.layout}. Classes: {some(names, 10)}."
     if scale:
         layout += " The value {:g} is black, and {:g} is white.".format(*scale["intensity_range"])
+    of_clips = {sample.path: sample.clip for sample in samples if sample.clip}
     return ImageFolder(
         found.root,
         paths,
         labels,
         names,
         splits,
-        found.remarks,
+        remarks,
         layout,
         found.class_folders,
         scale,
         {one.path: one.session for one in samples if one.session},
+        of_clips,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from minidl.data.decoding import UnreadableImage
 from minidl.support.cores import cores
 from minidl.support.files import PathLike, replacing
 
@@ -17,12 +18,8 @@ _MOST_FAILURES = 300  # frames in a row that cannot be decoded, before the clip 
 _MOST_TRIMMED = 10.0  # seconds; an editor's cut hides the frames since the last key frame
 
 
-class UnreadableVideo(ValueError):
-    """A file that gives no frame. `reason` says why, without the path."""
-
-    def __init__(self, path: PathLike, reason: str) -> None:
-        super().__init__(f"Cannot read {path}: {reason}.")
-        self.reason = reason
+class UnreadableVideo(UnreadableImage):
+    """A file that gives no frame."""
 
 
 class VideoFrame(NamedTuple):
@@ -47,7 +44,8 @@ class Video:
             self._is_cut = _declared_bytes(file) > os.fstat(file.fileno()).st_size
         with self._capture() as capture:
             rate = capture.get(_opencv().CAP_PROP_FPS)
-            self.stated = max(int(capture.get(_opencv().CAP_PROP_FRAME_COUNT)), 0)
+            count = capture.get(_opencv().CAP_PROP_FRAME_COUNT)
+        self.stated = int(count) if 0 < count < 2**30 else 0
         self.rate = rate if 0 < rate < 1000 else _USUAL_RATE
 
     def __iter__(self) -> Iterator[VideoFrame]:
@@ -137,10 +135,10 @@ def _declared_bytes(file: BinaryIO) -> int:
     """
     start = file.read(256)
     if start.startswith(b"RIFF"):
-        return int.from_bytes(start[4:8], "little")
+        return int.from_bytes(start[4:8], "little") % (2**32 - 1)  # all ones if it was streamed
     if start.startswith(b"\x1aE\xdf\xa3"):
-        size = start.partition(b"\x18S\x80g\x01")[2][:7]  # of the segment; all ones if it is live
-        return 0 if size == b"\xff" * 7 else int.from_bytes(size)
+        field = start.partition(b"\x18S\x80g\x01")[2][:7]  # the segment's size; all ones if live
+        return 0 if field == b"\xff" * 7 else int.from_bytes(field)
     end = file.seek(0)
     while (box := file.read(16))[4:8] in (b"ftyp", b"moov", b"mdat", b"moof", b"free", b"wide"):
         size = int.from_bytes(box[8:] if box[:4] == b"\0\0\0\1" else box[:4])

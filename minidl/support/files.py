@@ -56,6 +56,13 @@ def stand_in(target: Path) -> Path:
     return target.with_name(start + secrets.token_hex(4) + end)
 
 
+def cache_folder() -> Path:
+    """Where minidl keeps what it could compute again."""
+    import platformdirs
+
+    return Path(os.environ.get("MINIDL_CACHE_DIR") or platformdirs.user_cache_dir("minidl"))
+
+
 def writable_folder(path: PathLike) -> Path:
     """Create a folder and prove that it takes files, before any long work depends on it."""
     folder = Path(path)

@@ -28,9 +28,9 @@ def test_only_positives_hold_a_ball_and_crops_keep_their_split(tmp_path, seed):
 
 
 def test_negatives_have_the_sizes_of_the_positives(tmp_path):
-    scenes, _ = crops._scenes(crops.read_export(export(tmp_path)), [1])
-    crops._plan(scenes, 2, np.random.default_rng(0))
-    windows = [window for scene in scenes for window in scene.windows]
+    scenes, _ = crops.read_scenes(export(tmp_path), "ball", "--ball-class")
+    planned = crops._plan(scenes, 2, np.random.default_rng(0))
+    windows = [window for scene in scenes for window in planned[scene]]
     sides = [
         sorted(w.side for w in windows if (w.kind == "ball") == ball) for ball in (True, False)
     ]

@@ -127,6 +127,12 @@ def test_only_random_numbers_catch_the_bug(said):
     assert said["speed"].count("passes") == 3 and re.search("random numbers +FAILS", said["speed"])
 
 
+def test_mining_removes_false_finds_that_the_score_on_crops_hides(said):
+    before = row(said["find_the_ball"], "trained on crops")
+    after = row(said["find_the_ball"], "after round 3")
+    assert min(before[0], after[0]) > 0.9 and before[2] > 4 and after[2] < before[2] / 4
+
+
 def test_formulas_sliders_and_answers_work_with_no_network(built, page):
     outside = []
     page.route(re.compile("^https?:"), lambda route: (outside.append(route.request), route.abort()))

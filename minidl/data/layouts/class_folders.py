@@ -5,7 +5,14 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from minidl.data.layouts.listing import all_files, holds_images, is_image, loose_files, subfolders
+from minidl.data.layouts.listing import (
+    all_files,
+    holds_images,
+    is_image,
+    is_video,
+    loose_files,
+    subfolders,
+)
 from minidl.data.layouts.masks import find_masks, is_mask_folder
 from minidl.data.layouts.names import as_text, is_packaging, is_session, is_unlabelled, split_of
 from minidl.data.layouts.reading import PLAIN, Reading, Sample, left_out, some
@@ -57,7 +64,9 @@ def read_class_folders(
         samples += (Sample(path, label, split) for path in images if path not in own_masks)
         masks += sorted(own_masks)
         if len(images) < len(files):
-            strangers += (f for f in files if not (is_image(f.name) or f.suffix.lower() in _NOTES))
+            others = [f for f in files if not (is_image(f.name) or f.suffix.lower() in _NOTES)]
+            samples += (Sample(path, label, split) for path in others if is_video(path.name))
+            strangers += (path for path in others if not is_video(path.name))
     remarks += left_out(masks, "segmentation mask", "beside the photos")
     remarks += left_out(
         strangers, "file", "without the ending of an image format that minidl reads"

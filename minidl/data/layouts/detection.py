@@ -20,7 +20,8 @@ _CONVERT = (
 def yolo_refusal(source: object) -> ValueError:
     return ValueError(
         f"{source} is a YOLO export, with boxes rather than class folders. "
-        "Cut it into class folders with minidl crops first."
+        "To find one of its classes in whole frames, use minidl train --find CLASS. To classify "
+        "crops of it, cut it into class folders with minidl crops first."
     )
 
 

@@ -44,8 +44,9 @@ def all_files(folder: PathLike, *, follow_links: bool = True) -> list[Path]:
 
 
 def holds_images(folder: Path) -> bool:
-    """Whether there is an image anywhere under `folder`."""
-    return any(any(map(is_image, names)) for _, names in _walk(folder, True))
+    """Whether there is an image or a clip anywhere under `folder`."""
+    names = (name for _, names in _walk(folder, True) for name in names)
+    return any(is_image(name) or is_video(name) for name in names)
 
 
 def subfolders(folder: Path) -> list[Path]:

@@ -15,6 +15,7 @@ class Sample(NamedTuple):
     label: str
     split: str | None
     session: str = ""
+    clip: Path | None = None  # that the file is a frame of
 
 
 @dataclass(frozen=True)

@@ -283,7 +283,7 @@ def check(
 def relative_names(folder: ImageFolder) -> list[str]:
     """Paths within the folder, spelled alike on every system."""
     depth = len(folder.root.parts)
-    return ["/".join(path.parts[depth:]) for path in folder.paths]
+    return ["/".join(path.parts[depth:]) for path in folder.places()]
 
 
 def file_digest(path: Path) -> str:

@@ -133,6 +133,7 @@ def _add_training(train: argparse.ArgumentParser) -> None:
         choices=MODELS,
         help="default: features, a linear head on DINOv2; transfer is smaller, for phones",
     )
+    add("--find", metavar="CLASS", help="find this class in whole frames; DATA is a YOLO export")
     add("--group-by", metavar="RULE", help=_GROUP_BY)
     add("--resplit", action="store_true", help="split afresh, although DATA has split folders")
     add("--plan", metavar="FILE", help="a plan.toml: label rules, split sizes, baseline, metrics")

@@ -21,6 +21,8 @@ def compare(before: PathLike, after: PathLike) -> dict[str, Any]:
 
     runs = {"before": RunFolder(before), "after": RunFolder(after)}
     records = {side: run.finished() for side, run in runs.items()}
+    if any("find" in record for record in records.values()):
+        raise ValueError("compare is for classifiers. For finders, set their reports side by side.")
     old, new = map(_answers, runs.values())
     shared = [digest for digest in new if digest in old]
     changed = [digest for digest in shared if old[digest]["correct"] != new[digest]["correct"]]

@@ -1,6 +1,8 @@
 """`minidl evaluate`: scoring a finished run, with every use on record."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,8 @@ from minidl.workflow.audit.findings import file_digest
 from minidl.workflow.commands.output import Results
 from minidl.workflow.commands.predict import open_model, read_and_predict
 from minidl.workflow.evaluation import Evaluation, headline, table_of_classes
+from minidl.workflow.finding.evaluating import score_finder
+from minidl.workflow.finding.wording import score_text
 from minidl.workflow.reporting.pages import render_report, uses_of_test
 from minidl.workflow.run.bare_model import NO_RECORD, labelled_images
 from minidl.workflow.run.folder import RunFolder, read_json, write_json, write_predictions
@@ -50,24 +54,42 @@ def evaluate(
     if (split, data) == ("validation", None) and metrics.get("cross_validated"):
         return _cross_validation(folder, metrics)
     writable_folder(folder.evaluations)
+    if "find" in record:
+        return _recorded(folder, record, data, *score_finder(folder, record, split, data))
     chosen, classes = choose_samples(folder, record, split, data), record["class_names"]
     samples, evaluation = _score(load_model(folder.model), chosen.samples, classes)
     unreadable = len(chosen.samples) - len(samples)
     result = {
-        "time": datetime.now(UTC).isoformat(timespec="seconds"),
-        "data": None if data is None else Path(data).resolve().name,
         "split": chosen.split,
-        "model_sha256": record["model_sha256"],
         "test_images": chosen.test_images,
         "training_images": chosen.training_images,
         "caveats": chosen.caveats,
         "unreadable": unreadable,
         **evaluation.as_dict(),
     }
-    file = _put_on_record(folder, result)
-    write_predictions(file.with_suffix(".csv"), [sample.name for sample in samples], evaluation)
-    uses = {"test_evaluations": uses_of_test(folder.past_evaluations())}
     own_test = {"test": evaluation.as_dict()} if chosen.is_own_test and not unreadable else {}
+    write = partial(write_predictions, names=[one.name for one in samples], evaluation=evaluation)
+    return _recorded(folder, record, data, result, write, own_test)
+
+
+def _recorded(
+    folder: RunFolder,
+    record: dict[str, Any],
+    data: PathLike | None,
+    scored: dict[str, Any],
+    write_table: Callable[[Path], None],
+    own_test: dict[str, Any],
+) -> dict[str, Any]:
+    """Put an evaluation on record, with its table of answers, and draw the report again."""
+    result = {
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "data": None if data is None else Path(data).resolve().name,
+        "model_sha256": record["model_sha256"],
+        **scored,
+    }
+    file = _put_on_record(folder, result)
+    write_table(file.with_suffix(".csv"))
+    uses = {"test_evaluations": uses_of_test(folder.past_evaluations())}
     write_json(folder.metrics, read_json(folder.metrics) | uses | own_test)
     render_report(folder, record)
     return result | uses | {"predictions": str(file.with_suffix(".csv"))}
@@ -139,7 +161,11 @@ def command(**options: Any) -> Results:
     """The scores, and how often the test split has been used."""
     result = evaluate(**options)
     name = ", ".join(filter(None, [result["data"], result["split"]]))
-    lines = [*result["caveats"], f"{name}: {headline(result)}", "", table_of_classes(result), ""]
+    if "find" in result:
+        scores = score_text(result, result["find"])
+    else:
+        scores = f"{headline(result)}\n\n{table_of_classes(result)}"
+    lines = [*result["caveats"], f"{name}: {scores}", ""]
     if "predictions" in result:
         lines.append(
             f"The test split has been scored {counted(result['test_evaluations'], 'time')}."

@@ -8,6 +8,7 @@ from minidl.support.words import counted
 from minidl.training.model import Model
 from minidl.workflow.commands.output import Results, claim
 from minidl.workflow.commands.predict import open_model
+from minidl.workflow.finding.finder import Finder
 from minidl.workflow.recipes.familiarity import with_familiarity
 from minidl.workflow.run.folder import RunFolder
 from minidl.workflow.run.int8 import accuracy_change
@@ -23,6 +24,8 @@ def command(
 ) -> Results:
     """Where the model and its description were written, and what `int8` gained and cost."""
     loaded = open_model(model)
+    if int8 and Finder.of(loaded):
+        raise ValueError("A finder's weights take under 0.2 MB as they are. Leave out --int8.")
     for path in (out, f"{out}.json"):
         claim(Path(path).expanduser(), overwrite)
     if inner := with_familiarity(loaded):

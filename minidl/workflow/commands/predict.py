@@ -149,7 +149,8 @@ def command(model: str, images: list[str], **options: Any) -> Results:
 def _rows(answer: Answer) -> list[list[str]]:
     """The cells that follow the path."""
     rows = []
-    for one in answer.get("segments", answer.get("tracks", answer.get("found", [answer]))):
+    lists = (answer[key] for key in ("segments", "tracks", "found") if key in answer)
+    for one in next(lists, [answer]):
         cells = ["{start:.2f} to {end:.2f} s".format(**one)] if "start" in one else []
         if "from" in one:
             cells.append("({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*one["from"], *one["to"]))

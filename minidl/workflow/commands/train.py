@@ -15,6 +15,8 @@ from minidl.support.words import counted
 from minidl.workflow.audit.findings import Audit, check
 from minidl.workflow.commands.output import Results
 from minidl.workflow.evaluation import table_of_classes
+from minidl.workflow.finding.runs import find_run
+from minidl.workflow.finding.wording import trained_text
 from minidl.workflow.recipes.backbones import EFFICIENTNET, backbone_for
 from minidl.workflow.recipes.training import task_of, train_model
 from minidl.workflow.run.checkpoints import Checkpoints
@@ -30,6 +32,7 @@ def train(
     data: PathLike,
     out: PathLike | None = None,
     *,
+    find: str | None = None,
     plan: PathLike | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -39,9 +42,14 @@ def train(
 
     `options` are the fields of `Settings`. `plan` is a plan.toml; by default it is the one in
     `out`, if there is one. A resumed run keeps the options that it began with.
+    With `find`, `data` is a YOLO export, and the model finds that class in whole frames.
     """
     data = Path(data).expanduser()
     with claimed(data, out, reuse=resume or overwrite) as run:
+        if find is not None:
+            options |= {name: one for name, one in [("plan", plan), ("resume", resume)] if one}
+            _earlier_state(run, False, overwrite)
+            return find_run(run, data, find, options) | {"run": str(run.path)}
         return _start(run, data, plan, resume, overwrite, options)
 
 
@@ -195,6 +203,9 @@ def _train(
 def command(**options: Any) -> Results:
     """The validation scores beside the baselines, and what to do next."""
     metrics = train(**options)
+    if "find" in metrics:
+        yield metrics, trained_text(metrics)
+        return
     scores, run = metrics["validation"], RunFolder(metrics["run"])
     rows = [
         [

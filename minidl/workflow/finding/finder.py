@@ -19,7 +19,7 @@ MOST_FINDS = 300  # in one frame
 _KEY = "finder"  # in a model's `preprocessing`
 
 
-def build_network(filters: tuple[int, ...] = (16, 32, 32)) -> Sequential:
+def build_network(filters: tuple[int, ...] = (16, 32, 48)) -> Sequential:
     """Each block looks at 3x3 pixels and halves the picture. A patch goes 38 → 18 → 8 → 3 → 1."""
     model = Sequential([layers.Input((None, None, 3)), layers.Rescaling(1 / 255)], name="finder")
     for number in filters:

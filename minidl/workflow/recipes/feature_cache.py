@@ -1,14 +1,12 @@
 """Features kept on disk by content, so that a moved or relabelled photo costs nothing again."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-import platformdirs
-
+from minidl.support.files import cache_folder
 from minidl.support.terminal import note
 
 LIMIT = 10**9  # bytes of features; past it, those that were used longest ago go
@@ -25,8 +23,7 @@ WHERE total > ?
 
 
 def location() -> Path:
-    root = os.environ.get("MINIDL_CACHE_DIR") or platformdirs.user_cache_dir("minidl")
-    return Path(root, "features.sqlite")
+    return cache_folder() / "features.sqlite"
 
 
 class FeatureCache:

@@ -24,12 +24,12 @@ def render_report(run: RunFolder, record: dict[str, Any]) -> None:
     """Write `report.html` from the other files of the run. `record` is that of `run.json`."""
     evaluations = run.past_evaluations()
     page = render(
-        "report.html",
+        "finder.html" if "find" in record else "report.html",
         run=record,
         plan=read_plan(run.plan) if run.plan.exists() else Plan(),
         metrics=read_json(run.metrics),
         metric_names=METRICS,
-        evaluations=evaluations,
+        evaluations=[one for one in evaluations if ("find" in one) == ("find" in record)],
         test_uses=uses_of_test(evaluations),
         **read_json(run.evidence),
     )

@@ -1,0 +1,109 @@
+"""Scoring a finder on whole frames. A hit is a find within an object's width of its centre."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+LEAST = 0.02  # the lowest threshold that is scored
+
+
+def centres(boxes: np.ndarray) -> np.ndarray:
+    """The (x, y) of each (left, top, right, bottom)."""
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def widths(boxes: np.ndarray) -> np.ndarray:
+    """The side of a square with each box's area."""
+    return np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
+
+
+def distances(places: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """From each (x, y) to the centre of each box: (places, boxes)."""
+    return np.linalg.norm(places[:, None, :2] - centres(boxes), axis=2)
+
+
+class Searched(NamedTuple):
+    """A frame's `peaks` (x, y, probability), best first, and the row in `boxes` that each hit."""
+
+    peaks: np.ndarray
+    boxes: np.ndarray
+    hit: np.ndarray  # -1 for a false find
+
+    @classmethod
+    def of(cls, peaks: np.ndarray, boxes: np.ndarray) -> "Searched":
+        """Each peak in turn takes the nearest object left. A second find of one object is false."""
+        hit, apart = np.full(len(peaks), -1), distances(peaks, boxes)
+        apart[apart > widths(boxes)] = np.inf
+        for row in range(len(peaks)):
+            if np.isfinite(apart[row]).any():
+                hit[row] = apart[row].argmin()
+                apart[:, hit[row]] = np.inf
+        return cls(peaks, boxes, hit)
+
+    def above(self, threshold: float) -> "Searched":
+        """Only the peaks that count as finds."""
+        kept = self.peaks[:, 2] >= threshold
+        return Searched(self.peaks[kept], self.boxes, self.hit[kept])
+
+    @property
+    def missed(self) -> np.ndarray:
+        """The boxes that no peak hit."""
+        return np.delete(self.boxes, self.hit[self.hit >= 0], axis=0)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The peaks of some frames, down to `LEAST`, from which any threshold can be scored."""
+
+    frames: list[Searched]
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each peak's probability, falling, with the precision and recall down to that peak."""
+        probabilities = np.concatenate([frame.peaks[:, 2] for frame in self.frames])
+        order = np.argsort(-probabilities, kind="stable")
+        hits = np.concatenate([frame.hit >= 0 for frame in self.frames])[order].cumsum()
+        objects = sum(len(frame.boxes) for frame in self.frames)
+        return probabilities[order], hits / np.arange(1, len(hits) + 1), hits / max(objects, 1)
+
+    def average_precision(self) -> float:
+        """The area under the curve of precision against recall."""
+        _, precision, recall = self.curve()
+        return float(precision @ np.diff(recall, prepend=0))
+
+    def at(self, threshold: float) -> dict[str, Any]:
+        """The counts and shares when peaks from `threshold` up are finds."""
+        frames = [frame.above(threshold) for frame in self.frames]
+        with_object = sum(len(frame.boxes) > 0 for frame in frames)
+        first = sum(int(frame.hit[0] >= 0) for frame in frames if len(frame.hit))
+        objects, finds = (sum(len(frame[part]) for frame in frames) for part in (1, 0))
+        hits = sum(int((frame.hit >= 0).sum()) for frame in frames)
+        return {
+            "frames": len(frames),
+            "frames_with_object": with_object,
+            "first_hits": first,
+            "first_hit_rate": first / max(with_object, 1),
+            "objects": objects,
+            "hits": hits,
+            "false_finds": finds - hits,
+            "false_finds_a_frame": (finds - hits) / len(frames),
+            "precision": hits / max(finds, 1),
+            "recall": hits / max(objects, 1),
+            "average_precision": self.average_precision(),
+        }
+
+    def best_threshold(self) -> float:
+        """The threshold with the most hits, when three false finds cancel one.
+
+        Few frames make that count jump about, so it is averaged over nearby thresholds.
+        """
+        probabilities = np.concatenate([frame.peaks[:, 2] for frame in self.frames])
+        worth = np.where(np.concatenate([frame.hit >= 0 for frame in self.frames]), 1, -1 / 3)
+        thresholds = np.arange(5, 96) / 100
+        # How far each peak counts as a find: a soft step from 0 to 1 as its odds pass theirs.
+        ours, theirs = (
+            np.outer(1 - thresholds, probabilities),
+            np.outer(thresholds, 1 - probabilities),
+        )
+        gains = ours**3 / (ours**3 + theirs**3) @ worth
+        return float(thresholds[gains.argmax()]) if (worth > 0).any() else 0.5

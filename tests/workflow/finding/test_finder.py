@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from minidl.workflow.finding.finder import (
+    FIELD,
+    MARGIN,
+    STRIDE,
+    Finder,
+    Sizes,
+    build_network,
+    peaks_of,
+)
+from minidl.workflow.finding.patches import Stock, squares
+from minidl.workflow.finding.scoring import Scores, Searched
+
+
+def test_a_cell_of_the_map_is_the_answer_for_the_patch_around_it():
+    finder = Finder(build_network(), Sizes(70 * 90, 10))
+    frame = np.random.default_rng(0).integers(0, 256, (70, 90, 3), np.uint8)
+    heat = finder.heat_map(frame)
+    top, left = 3 * STRIDE - MARGIN, 5 * STRIDE - MARGIN
+    alone = finder.model.predict_on_batch(frame[None, top : top + FIELD, left : left + FIELD])
+    assert heat.shape == (9, 12) and heat[3, 5] == pytest.approx(alone.item(), abs=1e-6)
+
+
+def test_peaks_lie_between_cells_and_a_tie_is_one_peak():
+    heat = np.zeros((6, 9), np.float32)
+    heat[0, 0], heat[3, 5:7], heat[5, 2] = 0.6, 1, 0.1
+    np.testing.assert_allclose(peaks_of(heat, 0.5), [[48, 28, 1], [4, 4, 0.6]])
+
+
+def test_only_a_patch_labelled_1_has_its_object_in_the_middle_cell():
+    frame = np.zeros((200, 200, 3), np.uint8)
+    frame[56:64, 116:124] = 255
+    dot, blank = squares(frame, np.array([[120.0, 60], [10, 190]]))
+    patches, labels = Stock([dot], [blank]).patches(300, np.random.default_rng(0))
+    for patch, label in zip(patches, labels.ravel(), strict=True):
+        bright = np.argwhere(patch[..., 0] > 90) + 0.5
+        away = np.abs(bright.mean(axis=0) - FIELD / 2).max() if len(bright) else np.inf
+        assert away < STRIDE / 2 + 0.6 if label else away > STRIDE
+
+
+def test_scores_by_hand():
+    box, none = np.array([[0.0, 0, 10, 10]]), np.zeros((0, 4))
+    frames = [
+        ([[14, 5, 0.9], [5, 5, 0.6]], box),  # a hit, and then the same object again
+        ([[16, 5, 0.8], [5, 6, 0.7]], box),  # too far, and then a hit
+        ([[5, 5, 0.2]], box),  # too faint
+        ([[5, 5, 0.55]], none),
+    ]
+    found = Scores([Searched.of(np.array(peaks), boxes) for peaks, boxes in frames]).at(0.5)
+    assert (found["first_hits"], found["frames_with_object"], found["false_finds"]) == (1, 3, 3)
+    assert (found["precision"], found["recall"]) == (2 / 5, 2 / 3)
+    assert found["average_precision"] == pytest.approx((1 + 2 / 3 + 3 / 6) / 3)
+
+
+def test_the_threshold_falls_between_the_hits_and_the_false_finds():
+    frame = Searched.of(np.array([[5, 5, 0.9], [50, 5, 0.6]]), np.array([[0.0, 0, 10, 10]]))
+    assert 0.6 < Scores([frame] * 5).best_threshold() < 0.9
