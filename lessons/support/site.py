@@ -44,13 +44,14 @@ def gather_pages(pages: Path) -> None:
         shutil.copy(file, pages)
     for page in pages.rglob("*.md"):
         page.write_text(_with_links_for_the_site(page), "utf-8")
-    groups = {
-        "The course": ["docs/course", *(f"lessons/{name}" for name in CHAPTERS), "docs/exercises"],
-        "The library": ["docs/*", "CHANGELOG"],
-    }
+    course = ["docs/course", *(f"lessons/{name}" for name in CHAPTERS)]
+    course += ["docs/exercises", "docs/running-the-chapters"]
+    docs = sorted(f"docs/{page.stem}" for page in pages.glob("docs/*.md"))
+    others = [name for name in docs if name not in course] + [one.stem for one in ROOT.glob("*.md")]
+    groups = {"The course": course, "The library": [name for name in others if name != "README"]}
     front = (pages / "README.md").read_text("utf-8")
     for caption, names in groups.items():
-        front += "\n".join(["\n```{toctree}", ":hidden:", ":glob:", f":caption: {caption}\n"])
+        front += "\n".join(["\n```{toctree}", ":hidden:", f":caption: {caption}\n"])
         front += "\n".join(["", *names, "```\n"])
     (pages / "README.md").rename(pages / "index.md").write_text(front, "utf-8")
 
