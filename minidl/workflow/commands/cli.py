@@ -92,6 +92,14 @@ def _parser() -> argparse.ArgumentParser:
         "--bgr", action="store_true", help="for a model trained on cv2.imread's colours"
     )
 
+    demo = command("demo", "Try a run on a local page, and review labels. Needs the demo extra.")
+    demo.add_argument("run", metavar="RUN", help=_RUN)
+    demo.add_argument("--data", metavar="FOLDER", help="the run's photos, if they have moved")
+    demo.add_argument("--port", type=int, help="default: any free one")
+    demo.add_argument(
+        "--no-browser", action="store_false", dest="browser", help="only print the page's address"
+    )
+
     compare = command("compare", "Show two runs side by side, and whether they really differ.")
     compare.add_argument("before", metavar="RUN", help="the run before a change")
     compare.add_argument("after", metavar="RUN", help="the run after it")

@@ -1,0 +1,75 @@
+"""Where a run's photos are now. Only a file with the bytes that the run recorded counts as one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from minidl.data.layouts.listing import all_files
+from minidl.data.zips import as_folder
+from minidl.support.files import PathLike
+from minidl.workflow.audit.findings import file_digest
+from minidl.workflow.run.folder import RunFolder
+
+
+class Photos:
+    """`rows` are those of split.csv, by name: the path within the data.
+
+    `written` are the photos' full paths at the time of training, if known. `moved_to` is a folder
+    or zip to search instead.
+    """
+
+    def __init__(self, run: RunFolder, written: Iterable[str], moved_to: PathLike | None) -> None:
+        self.rows = {row["path"]: row for row in run.split_rows()}
+        self.moved_to, root = moved_to, self._root(written)
+        self.root = root or Path(run.finished()["data"]).absolute()
+        self._found: dict[str, Path | None] = {}
+        self._namesakes: dict[str, list[Path]] = defaultdict(list)
+        if moved_to is not None and not Path(moved_to).expanduser().exists():
+            raise FileNotFoundError(f"{moved_to} does not exist. Give the photos' folder or zip.")
+        place = Path(moved_to).expanduser() if moved_to else None if root else self.root
+        if place and (place.is_dir() or (place.suffix.lower() == ".zip" and place.exists())):
+            for path in all_files(as_folder(place)):
+                self._namesakes[path.name].append(path)
+        if moved_to is not None and not any(map(self.find, self.rows)):
+            raise ValueError(f"{moved_to} holds none of the photos that {run.path} was trained on.")
+
+    def find(self, name: str) -> Path | None:
+        """The photo's file, or None if it is gone or has changed."""
+        if name not in self._found:
+            others = self._namesakes.get(name.rpartition("/")[2], [])
+            others = sorted(others, key=lambda path: not path.as_posix().endswith(f"/{name}"))
+            places = [*others, _unzipped(self.root / name)]
+            same = (path for path in places if _digest(path) == self.rows[name]["sha256"])
+            self._found[name] = next(same, None)
+        return self._found[name]
+
+    def name_of(self, written: str) -> str | None:
+        """The name of the photo at this full path, if it is one of the run's."""
+        names = [name for _, name in self._readings(written)]
+        own = (name for name in names if self.root / name == Path(written))
+        return next(own, names[0] if names else None)
+
+    def _root(self, written: Iterable[str]) -> Path | None:
+        roots = Counter(root for path in written for root, _ in self._readings(path))
+        return Path(roots.most_common(1)[0][0]) if roots else None
+
+    def _readings(self, written: str) -> list[tuple[str, str]]:
+        """Each way to cut a full path into a folder and a photo's name, the longest name first."""
+        parts = Path(written).as_posix().split("/")
+        cuts = (("/".join(parts[:at]) + "/", "/".join(parts[at:])) for at in range(1, len(parts)))
+        return [(root, name) for root, name in cuts if name in self.rows]
+
+
+def _unzipped(path: Path) -> Path:
+    """A path that leads through a zip, as that of the unpacked file."""
+    for parent in path.parents:
+        if parent.suffix.lower() == ".zip" and parent.is_file():
+            return as_folder(parent) / path.relative_to(parent)
+    return path
+
+
+def _digest(path: Path) -> str | None:
+    try:
+        return file_digest(path)
+    except OSError:
+        return None
