@@ -33,12 +33,13 @@ def public_data():
 
 @pytest.fixture
 def page():
-    """An empty page in a real browser; tests that need one skip without it."""
+    """An empty page in a real browser, with a fake camera; tests that need one skip without it."""
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium on PATH")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium).new_page()
+        camera = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+        yield driver.chromium.launch(executable_path=chromium, args=camera).new_page()
 
 
 @pytest.fixture(params=["numpy", "fast"])

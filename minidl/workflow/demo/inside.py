@@ -43,9 +43,7 @@ class Inside:
         if is_attention:
             weights = layer(x, x, return_attention_scores=True)[1][0]  # (heads, queries, keys)
             side = math.isqrt(weights.shape[2] - 1)
-            values = weights[:, 0, 1:].reshape(
-                -1, side, side
-            )  # from the class token to the patches
+            values = weights[:, 0, 1:].reshape(-1, side, side)  # the class token's, for each patch
             chosen = np.arange(len(values))
         else:
             values = np.moveaxis(x[0], 2, 0)

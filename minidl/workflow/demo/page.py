@@ -1,5 +1,6 @@
 """The page: Gradio's controls, and what each of them does."""
 
+import base64
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,15 +11,14 @@ from typing import Any
 
 import gradio as gr
 import numpy as np
-from PIL import Image
 
 from minidl.data.layouts.listing import is_video
-from minidl.support.files import replacing
-from minidl.workflow.demo.panels import Moment, Panels, html
+from minidl.workflow.demo.panels import FILES, Moment, Panels, html
 from minidl.workflow.demo.review import Review
+from minidl.workflow.run.folder import write_bytes
 
 Updates = dict[Any, Any]  # a new value for each of some controls
-_REFRESH = 0.4  # seconds between the frames that are shown, of a clip or the camera
+_REFRESH = 0.4  # seconds between the frames that are shown while a clip is answered
 _QUIET: dict[str, Any] = {"show_progress": "hidden"}
 
 
@@ -55,14 +55,8 @@ def _try_it(panels: Panels, photo: gr.State, scratch: Path) -> None:
             with gr.Tab("Photo or clip"):
                 upload = gr.File(show_label=False, elem_id="upload")
             with gr.Tab("Camera"):
-                camera = gr.Image(
-                    sources=["webcam"],
-                    streaming=True,
-                    show_label=False,
-                    elem_id="camera",
-                    # Mirrored, a left hand would be a right one, which may be another class.
-                    webcam_options=gr.WebcamOptions(False, {"width": 1280, "height": 720}),
-                )
+                script = (FILES / "camera.js").read_text(encoding="utf-8")
+                camera = gr.HTML(html("camera"), js_on_load=script, elem_id="camera")
         with gr.Column(scale=3, min_width=300):
             clip = gr.HTML(elem_id="clip")
             moment = _slider("Step through the clip", 2, visible=False, elem_id="moment")
@@ -101,12 +95,9 @@ def _try_it(panels: Panels, photo: gr.State, scratch: Path) -> None:
         chosen = kept[int(np.clip(number or 1, 1, len(kept))) - 1]
         return {answer: panels.photo(*chosen), photo: chosen.path}
 
-    def filmed(pixels: np.ndarray | None, request: gr.Request) -> Updates:
-        if pixels is None:
-            return gr.skip()
-        latest[request.session_hash] = path = scratch / f"camera{hash(request.session_hash)}.bmp"
-        with replacing(path) as partial_file:  # another request may be reading the last frame
-            Image.fromarray(pixels).save(partial_file)
+    def filmed(frame: gr.EventData, request: gr.Request) -> Updates:
+        latest[request.session_hash] = path = scratch / f"camera{hash(request.session_hash)}.jpg"
+        write_bytes(path, base64.b64decode(frame.jpeg))
         return no_clip | {answer: panels.photo(path), photo: path}
 
     outputs = [upload, clip, moment, moments, answer, photo]
@@ -114,9 +105,8 @@ def _try_it(panels: Panels, photo: gr.State, scratch: Path) -> None:
         dropped, upload, outputs, trigger_mode="multiple", concurrency_limit=None, **_QUIET
     )
     moment.input(step_to, [moments, moment], [answer, photo], trigger_mode="always_last", **_QUIET)
-    camera.stream(
-        filmed, camera, outputs[1:], stream_every=_REFRESH, concurrency_limit=None, **_QUIET
-    )
+    # While one frame is being answered, Gradio drops those that follow it.
+    camera.input(filmed, None, outputs[1:], trigger_mode="once", **_QUIET)
 
 
 def _look_inside(panels: Panels, photo: gr.State, tab: gr.Tab) -> None:

@@ -25,9 +25,8 @@ from minidl.workflow.run.settings import command_line
 
 MOST_MOMENTS = 120  # frames of a clip that are kept to step through
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("minidl.workflow.demo"), autoescape=True, trim_blocks=True
-)
+FILES = Path(__file__).with_name("templates")
+_TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader(FILES), autoescape=True)
 
 
 def html(panel: str, **values: Any) -> str:

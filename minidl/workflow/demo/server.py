@@ -12,14 +12,14 @@ from pathlib import Path
 from socket import create_server, socket
 from typing import Any
 
-from minidl.workflow.demo.panels import Panels
+from minidl.workflow.demo.panels import FILES, Panels
 
 LOOPBACK = "127.0.0.1"
 LARGEST_UPLOAD = "2gb"
 # Not among these are Gradio's routes that serve files, fetch addresses or edit the program.
 _ROUTES = re.compile(
     r"/(|config|theme\.css|favicon\.ico|(assets|static|svelte)/.+"
-    r"|gradio_api/(info|upload|upload_progress|queue/(join|data)|(heartbeat|stream)/[\w/-]+))"
+    r"|gradio_api/(info|upload|upload_progress|queue/(join|data)|heartbeat/\w+))"
 )
 # The browser itself then refuses to load anything from elsewhere, or to send anything there.
 _POLICY = (
@@ -66,7 +66,7 @@ def application(panels: Panels, port: int, scratch: Path) -> App:
         max_file_size=LARGEST_UPLOAD,
         ssr_mode=False,
         theme=theme,
-        css_paths=Path(__file__).with_name("templates") / "style.css",
+        css_paths=FILES / "style.css",
     )
     return guarded(app, port)
 

@@ -58,7 +58,7 @@ class ClassifierView:
         return read_image(path, self.answerer.size, **self.answerer.options), fitted(path, SMALL)
 
     def shown(self, path: Path, answer: Answer, in_full: bool) -> dict[str, Any]:
-        """The pictures that go with an answer. Those that cost a pass of the model are `in_full`."""
+        """The pictures that go with an answer. All but the photo come only `in_full`."""
         photo = fitted(path, LARGE)
         if not in_full:
             return {"photo": picture(photo)}
@@ -88,7 +88,7 @@ class FinderView:
         return patch, np.asarray(Image.fromarray(patch).resize((SMALL, SMALL)))
 
     def shown(self, path: Path, answer: Answer, in_full: bool) -> dict[str, Any]:
-        """The pictures that go with an answer. Those that cost a pass of the model are `in_full`."""
+        """The pictures that go with an answer. All but the photo come only `in_full`."""
         frame, photo = read_image(path), fitted(path, _WIDE)
         zoom = photo.shape[1] / frame.shape[1]
         found = [find | {"x": find["x"] * zoom, "y": find["y"] * zoom} for find in answer["found"]]
