@@ -208,10 +208,10 @@ itself.
 
 With batch norm alone the forward pass is tame, but look at the first layer's gradient: it has
 exploded on its way back. With skip connections alone, each block adds a signal as large as the one
-that it was given, so the logits start out enormous. Together they work. The skips carry the signal
-and the gradient, batch norm keeps each branch's share modest, and thirty layers train about as
-easily as two. On a task this small the depth gains nothing, but it has stopped doing harm, and on
-large tasks it pays.
+that it was given, so the logits start out enormous, and training has that to undo. Together they
+work. The skips carry the signal and the gradient, batch norm keeps each branch's share modest, and
+thirty layers train about as easily as two. On a task this small the depth gains nothing, but it has
+stopped doing harm, and on large tasks it pays.
 
 ## Depthwise convolution
 

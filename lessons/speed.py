@@ -356,6 +356,7 @@ weights.
 - Add a rung for the nine shifted slices of chapter 5. Where on the ladder does it land?
 - Time the two compiled orders on `kernel[..., :2].copy()`, which has two filters. Which wins now?
 - Make a mistake in `reordered`, and see `climb` refuse it.
+- Read [One batch through the source](../docs/one-batch.md). You have now met its ideas.
 
 Next, [chapter 12](find_the_ball.py) goes back to the ball, and finds it in a whole frame.
 """

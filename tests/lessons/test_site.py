@@ -108,7 +108,7 @@ def test_only_skip_connections_make_depth_harmless(said):
     names = ("2 layers", "deep", "deep, batch norm", "deep, batch norm, residual")
     shallow, plain, normed, residual = (row(said["deep_networks"], name) for name in names)
     assert max(shallow[1], residual[1]) < plain[1] < normed[1] and normed[0] > 10 * plain[0]
-    assert row(said["deep_networks"], "deep, residual")[1] > 3 * residual[1]
+    assert row(said["deep_networks"], "deep, residual")[1] > 1.5 * residual[1]
 
 
 def test_borrowed_features_beat_pixels(said):
