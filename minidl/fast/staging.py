@@ -18,27 +18,44 @@ CACHED = 1_200_000  # how many float32 values a stage's largest array may hold
 STREAMED = 16_000_000  # weights that are far too many to stay in cache
 
 
-class Stage:
-    """Steps with one input and one output, which treat each sample by itself."""
+class Stretch:
+    """Steps with one input and one output, as a program of their own."""
 
     def __init__(self, whole: Program, steps: Sequence[Instruction]) -> None:
         self.source, self.result = steps[0].inputs[0], steps[-1].output
-        # Some backward kernels give each thread whole samples.
-        self.samples = max(_samples(steps), THREADS if self.result in whole.needs_gradient else 1)
-        if _weight_count(steps) > STREAMED:  # each group reads them all from memory again
-            self.samples *= 4
         ends = {"inputs": (self.source,), "outputs": (self.result,), "watched": frozenset()}
         self.program = replace(whole, instructions=tuple(steps), **ends)  # type: ignore[arg-type]
+        chains = (step.layer.chain for step in steps if isinstance(step.layer, Compiled))
+        self.layers = [site.layer for chain in chains for site in chain]
+        self.weights = list(dict.fromkeys(one for layer in self.layers for one in layer.weights))
+
+    def instruction(self) -> Instruction:
+        return Instruction(self, (self.source,), self.result, False)
+
+    def run(self, x: Array) -> tuple[Array, Backward]:
+        values, back = self.program.run([x])
+        return values[self.result], lambda dy: back({self.result: dy}).get(self.source)
+
+
+class Stage(Stretch):
+    """Steps that treat each sample by itself."""
+
+    def __init__(self, whole: Program, steps: Sequence[Instruction]) -> None:
+        super().__init__(whole, steps)
+        # Some backward kernels give each thread whole samples.
+        self.samples = max(_samples(steps), THREADS if self.result in whole.needs_gradient else 1)
+        if sum(weight.value.size for weight in self.weights) > STREAMED:
+            self.samples *= 4  # each group reads them all from memory again
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         if len(x) < 2 * self.samples:
-            return self._run(x)
+            return self.run(x)
         shape, y = x.shape, buffers.empty((len(x), *self.result.shape[1:]))
         groups = [slice(start, start + self.samples) for start in range(0, len(x), self.samples)]
         backs = []
         with weights_unchanged():
             for group in groups:
-                y[group], back = self._run(x[group])
+                y[group], back = self.run(x[group])
                 backs.append(back)
 
         def backward(dy: Array) -> Array | None:
@@ -51,41 +68,44 @@ class Stage:
 
         return y, backward
 
-    def _run(self, x: Array) -> tuple[Array, Backward]:
-        values, back = self.program.run([x])
-        return values[self.result], lambda dy: back({self.result: dy}).get(self.source)
-
 
 def staged(program: Program, may_split: Callable[[Instruction], bool]) -> Program:
     """`program`, with runs of the steps that `may_split` a batch gathered into stages."""
-    last_read = {value: at for at, step in enumerate(program.instructions) for value in step.inputs}
-    last_read |= dict.fromkeys((*program.outputs, *program.watched), len(program.instructions))
+    last_read = last_reads(program)
     steps: list[Instruction] = []
     done = 0
     while done < len(program.instructions):
         run = _next_run(
-            program.instructions, done, _ends(program.instructions, done, last_read, may_split)
+            program.instructions, done, ends_from(program.instructions, done, last_read, may_split)
         )
         done += len(run)
         # Gathering the groups copies the result, which has to be small beside what is saved.
         if run[1:] and sum(_size(step.output) for step in run) >= 4 * _size(run[-1].output):
-            steps.append(Instruction(Stage(program, run), run[0].inputs[:1], run[-1].output, False))
+            steps.append(Stage(program, run).instruction())
         else:
             steps += run
     return replace(program, instructions=tuple(steps))
 
 
-def _ends(
+def last_reads(program: Program) -> dict[Symbol, int]:
+    """The number of the last instruction that reads each value. Results outlive them all."""
+    last_read = {value: at for at, step in enumerate(program.instructions) for value in step.inputs}
+    return last_read | dict.fromkeys(
+        (*program.outputs, *program.watched), len(program.instructions)
+    )
+
+
+def ends_from(
     steps: Sequence[Instruction],
     first: int,
     last_read: dict[Symbol, int],
-    may_split: Callable[[Instruction], bool],
+    allowed: Callable[[Instruction], bool],
 ) -> list[int]:
-    """Where a stage from `first` could end: at each point that only one of its values outlives."""
+    """Where a stretch from `first` could end: wherever just one of its values lives on."""
     source, inside, ends = steps[first].inputs[:1], set[Symbol](), []
     for at in range(first, len(steps)):
         step = steps[at]
-        if not may_split(step) or not inside.union(source).issuperset(step.inputs):
+        if not allowed(step) or not inside.union(source).issuperset(step.inputs):
             break
         inside = {value for value in inside if last_read.get(value, 0) > at}
         if not inside:
@@ -107,12 +127,6 @@ def _next_run(steps: Sequence[Instruction], first: int, ends: list[int]) -> Sequ
 
 def _size(value: Symbol) -> int:
     return math.prod(size or 1 for size in value.shape[1:])
-
-
-def _weight_count(steps: Sequence[Instruction]) -> int:
-    chains = (step.layer.chain for step in steps if isinstance(step.layer, Compiled))
-    weights = {weight for chain in chains for site in chain for weight in site.layer.weights}
-    return sum(weight.value.size for weight in weights)
 
 
 def _samples(steps: Sequence[Instruction]) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 from minidl import layers, ops
 from minidl.fast.kernels import channelwise
 from minidl.fast.matching import Matcher, inputs_of, is_seen, site_of
+from minidl.fast.replay import replayed
 from minidl.fast.rules import AUGMENTING, OF_LOGITS, RULES, UPDATES
 from minidl.fast.runtime import buffers
 from minidl.fast.splitting import may_split
@@ -110,7 +111,7 @@ def _without_idle_steps(program: Program) -> Program:
 
 def optimise(program: Program) -> Program:
     """`program` as the fast engine runs it."""
-    return staged(substitute(program), partial(may_split, program=program))
+    return replayed(staged(substitute(program), partial(may_split, program=program)))
 
 
 def compiled_layers(program: Program) -> set[Any]:

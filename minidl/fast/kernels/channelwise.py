@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minidl.fast.kernels.activations import IDENTITY, Activation, activate, times_slope
+from minidl.fast.kernels.summing import add_up, table, zeros
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import inlined
 from minidl.fast.runtime.cpu import LANES
@@ -36,10 +37,15 @@ class _Layout(NamedTuple):
     parts: int
     rows: int
     width: int
-    channel: Array | None  # of each column, where several pixels share a row to fill its vectors
+    together: int  # how many pixels share a row, to fill its vectors
 
     def widen(self, numbers: Array) -> Array:
-        return numbers if self.channel is None else numbers.take(self.channel, axis=-1)
+        """The channels' numbers, once for each pixel of a row."""
+        if self.together == 1:
+            return numbers
+        channels = self.width // self.together
+        rows = table((numbers.size // channels, channels), (self.together, 0))
+        return add_up(numbers, rows, table(), (len(rows), channels))
 
 
 @lru_cache(maxsize=1024)
@@ -49,9 +55,7 @@ def _layout(size: int, channels: int, groups: int) -> _Layout:
     rows, width = pixels // together, channels * together
     # A float32 sum drifts, so no task adds more than a few thousand rows.
     parts = max(-(-tasks_for(size, groups * rows) // groups), rows // 4096)
-    return _Layout(
-        groups, parts, rows, width, np.arange(width) % channels if together > 1 else None
-    )
+    return _Layout(groups, parts, rows, width, together)
 
 
 @inlined
@@ -157,7 +161,7 @@ def affine_backward(
         layout.parts, *layout[1:4], x, layout.widen(scale), layout.widen(shift),
         layout.widen(centre), *activation, dy, dx, totals,
     )  # fmt: skip
-    first, second = _gathered(totals, x.shape[-1])
+    first, second = _gathered(totals, layout)
     return dx, first[0], second[0]
 
 
@@ -187,18 +191,20 @@ def _sums(
             add_to(totals, (2 * task + 1) * width, at, n, second, 1)
 
 
-def sums(a: Array, b: Array, groups: int = 1, centre: Array | None = None) -> Array:
-    """Σ (a − centre) and Σ (a − centre)(b − centre), as (2, groups, channels)."""
+def sums(
+    a: Array, b: Array, groups: int = 1, centre: Array | None = None, divisor: int = 1
+) -> Array:
+    """Σ (a − centre) and Σ (a − centre)(b − centre), over `divisor`, as (2, groups, channels)."""
     layout = _layout(a.size, a.shape[-1], groups)
     middle = constant(0.0, layout.width) if centre is None else layout.widen(centre)
     totals = _totals(layout)
     _sums(groups * layout.parts, *layout[1:4], a, b, middle, totals)
-    return _gathered(totals, a.shape[-1])
+    return _gathered(totals, layout, divisor)
 
 
 def partial_sums(x: Array, parts: int) -> Array:
     """`sums` for each of `parts` of each image, not added up: (samples, parts, 2, channels)."""
-    layout = _Layout(len(x), parts, x.shape[1] * x.shape[2], x.shape[3], None)
+    layout = _Layout(len(x), parts, x.shape[1] * x.shape[2], x.shape[3], 1)
     totals = _totals(layout)
     _sums(len(x) * parts, *layout[1:4], x, x, constant(0.0, layout.width), totals)
     return totals
@@ -206,19 +212,20 @@ def partial_sums(x: Array, parts: int) -> Array:
 
 def channel_means(x: Array) -> Array:
     """Each image's mean, as (samples, channels)."""
-    return sums(x, x, groups=len(x))[0] / (x.shape[1] * x.shape[2])
+    means = sums(x, x, groups=len(x), divisor=x.shape[1] * x.shape[2])[0]
+    return add_up(means, table(), table(), means.shape)  # in memory of its own
 
 
 def _totals(layout: _Layout) -> Array:
-    return np.zeros((layout.groups, layout.parts, 2, layout.width), np.float32)
+    return zeros((layout.groups, layout.parts, 2, layout.width))
 
 
-def _gathered(totals: Array, channels: int) -> Array:
+def _gathered(totals: Array, layout: _Layout, divisor: int = 1) -> Array:
     """Add the tasks' sums, always in the same order."""
-    total = totals[:, 0] if totals.shape[1] == 1 else np.add.reduce(totals, axis=1)
-    if total.shape[-1] > channels:
-        total = np.add.reduce(total.reshape(len(total), 2, -1, channels), axis=2)
-    return total.swapaxes(0, 1)
+    groups, parts, _, width, together = layout
+    rows = table((2, width), (groups, parts * 2 * width))
+    terms = table((parts, 2 * width), (together, width // together))
+    return add_up(totals, rows, terms, (2, groups, width // together), divisor)
 
 
 @Kernel

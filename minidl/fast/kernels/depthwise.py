@@ -6,11 +6,10 @@ no padded copy is made. The input's gradient is the same sum, over a table of th
 
 from functools import cache
 
-import numpy as np
-
 from minidl.fast.kernels.activations import CLIP, Activation, clip, smooth_in_place
 from minidl.fast.kernels.moving import clear
 from minidl.fast.kernels.offset_tables import OVERHANG
+from minidl.fast.kernels.summing import accumulate
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES, REGISTERS, THREADS, vectors_for
 from minidl.fast.runtime.simd import (
@@ -117,4 +116,4 @@ def add_weight_gradient(x: Array, table: Array, dy: Array, grad: Array) -> None:
     tasks, channels = tasks_for(dy.size, 2 * THREADS), x.shape[-1]
     dw = buffers.empty((tasks, *grad.shape))
     _weight_gradient_kernel(vectors_for(channels))(tasks, tasks, len(x), channels, x, table, dy, dw)
-    grad += np.add.reduce(dw)
+    accumulate(grad, dw)

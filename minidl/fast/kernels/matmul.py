@@ -13,6 +13,7 @@ import numpy as np
 from minidl.fast.kernels.activations import CLIP, Activation, clip, larger, smooth_in_place
 from minidl.fast.kernels.channelwise import NOTHING
 from minidl.fast.kernels.moving import clear
+from minidl.fast.kernels.summing import accumulate
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import inlined, linked
 from minidl.fast.runtime.cpu import LANES, THREADS, tile_for
@@ -209,7 +210,7 @@ def add_weight_gradient(x: Array, starts: Array, taps: Array, dy: Array, grad: A
     dw = grad if parts == 1 else buffers.empty((parts, *grad.shape))
     _weight_gradient_kernel(height, vectors)(parts * down, parts, down, x, starts, taps, dy, dw)
     if parts > 1:
-        grad += np.add.reduce(dw)
+        accumulate(grad, dw)
 
 
 @cache

@@ -78,7 +78,7 @@ def _transpose(task: int, tasks: int, x: Floats, height: int, width: int, y: Flo
 def transpose(x: Array) -> Array:
     """x with its last two axes swapped, in memory of its own."""
     *stack, height, width = x.shape
-    if min(height, width) < LANES:
+    if stack and min(height, width) < LANES:
         return x.swapaxes(-1, -2).copy()
     y, tasks = buffers.empty((*stack, width, height)), tasks_for(x.size, x.size // width // LANES)
     _transpose(tasks, tasks, x, height, width, y)

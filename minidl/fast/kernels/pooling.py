@@ -85,6 +85,7 @@ class Pooler:
     def __init__(self, cells: Array, output_shape: Shape, averaging: bool) -> None:
         self.cells, self.output_shape, self.averaging = cells, output_shape, averaging
         self.shares = (1 / (cells >= 0).sum(axis=1)).astype(np.float32)
+        self.shares.flags.writeable = False
         self._kind = vectors_for(output_shape[-1], 2), averaging
 
     def _common(self, images: Array) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from minidl.fast.kernels.moving import clear, transpose
+from minidl.fast.kernels.summing import add_up, table, zeros
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES, REGISTERS, THREADS, vectors_for
 from minidl.fast.runtime.simd import add_to, broadcast, fma, full, keep_rolled, load, spaced, store
@@ -80,12 +81,14 @@ def pooled_backward(
     band = min(max(CACHED // (4 * channels * (1 + needs_dx) + 2 * filters), 32), LONGEST)
     wt = transpose(w.reshape(-1, filters))
     dwt, dx = buffers.empty((tasks, *wt.shape)), buffers.empty(x.shape if needs_dx else (0,))
-    dbias = np.zeros((tasks, filters, LANES), np.float32)
+    dbias = zeros((tasks, filters, LANES))
     room = tasks, LONGEST + 64  # the gap keeps two threads' lists out of one cache line
-    patches, slopes = np.empty(room, np.int64), np.empty(room, np.float32)
+    patches, slopes = buffers.empty((*room, 2)).view(np.int64), buffers.empty(room)
     vectors = vectors_for(run, min(3, (REGISTERS - 3) // (2 * height)))
     _kernel(height, vectors, needs_dx)(
         tasks, tasks, len(x), band, x, starts, x.shape[2] * channels, run, wt, winners, dy,
         patches, slopes, dwt, dbias, dx,
     )  # fmt: skip
-    return transpose(np.add.reduce(dwt)).reshape(w.shape), np.add.reduce(dbias[:, :, 0]), dx
+    dw = transpose(add_up(dwt, table(), table((tasks, wt.size)), wt.shape)).reshape(w.shape)
+    each = table((filters, LANES)), table((tasks, filters * LANES))
+    return dw, add_up(dbias, *each, (filters,)), dx

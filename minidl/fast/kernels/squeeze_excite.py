@@ -3,8 +3,6 @@
 Its layers do so little that calling them one by one takes longer than their arithmetic.
 """
 
-import numpy as np
-
 from minidl.fast.kernels.activations import Activation, activate
 from minidl.fast.kernels.channelwise import SPAN, partial_sums
 from minidl.fast.kernels.matmul import counting, tile_product
@@ -62,6 +60,6 @@ def squeeze_excite(x: Array, *dense: tuple[Array, Array, Activation]) -> Array:
     parts = max(-(-tasks_for(x.size, images * pixels) // images), pixels // 4096)
     arguments = [one for w, bias, activation in dense for one in (w, bias, *activation)]
     totals, y = partial_sums(x, parts), buffers.empty(x.shape)
-    scratch = np.empty(images * parts * room, np.float32)
+    scratch = buffers.empty((images * parts, room))
     _excite(images * parts, parts, pixels, x, totals, counting(room), *arguments, scratch, y)
     return y

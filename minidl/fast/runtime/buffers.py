@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from minidl.fast.runtime import recording
 from minidl.layer import Array
 
 IDLE = 2.0  # seconds without work after which large buffers are given back
@@ -44,8 +45,13 @@ _sweeper = threading.Thread()
 def empty(shape: tuple[int, ...], dtype: Any = _FLOAT32) -> Array:
     """An uninitialised array of a 4-byte dtype; a large one starts on a cache line."""
     size = math.prod(shape)
-    if size < 1024:
-        return np.empty(shape, dtype)
+    array = np.empty(shape, dtype) if size < 1024 else _borrowed(shape, dtype, size)
+    if recorder := recording.current.get():
+        recorder.made(array)
+    return array
+
+
+def _borrowed(shape: tuple[int, ...], dtype: Any, size: int) -> Array:
     power = (size - 1).bit_length()  # pages that are never touched take no memory
     try:
         buffer = _free[power].pop()  # the latest is the likeliest to be in cache

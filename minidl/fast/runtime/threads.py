@@ -20,6 +20,7 @@ from typing import Annotated, Any
 import numpy as np
 from numba import types
 
+from minidl.fast.runtime import recording
 from minidl.fast.runtime.cache import compiled, inlined, linked
 from minidl.fast.runtime.cpu import THREADS
 from minidl.fast.runtime.forking import PREPARING
@@ -46,16 +47,17 @@ class Kernel:
         self._function = function
         scalars = {int: types.int64, float: types.float32}
         hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
-        self._kinds = tuple(scalars.get(hint) or hint.__metadata__[0] for hint in hints)
+        self.kinds = tuple(scalars.get(hint) or hint.__metadata__[0] for hint in hints)
         self._arrays = [at for at, hint in enumerate(hints[1:]) if hint not in scalars]
         self._code: tuple[Any, int, Any] | None = None
+        self._addresses: tuple[int, int] | None = None
 
     def _load(self) -> tuple[Any, int, Any]:
         with PREPARING:
             if self._code is None:
-                body = compiled(self._function, self._kinds, for_python=False)
+                body = compiled(self._function, self.kinds, for_python=False)
                 address = body.library.get_pointer_to_function(body.fndesc.llvm_func_name)
-                self._code = _launcher(self._kinds[1:]).entry_point, address, body
+                self._code = _launcher(self.kinds[1:]).entry_point, address, body
             return self._code
 
     def __call__(self, tasks: int, *arguments: Any) -> None:
@@ -63,10 +65,29 @@ class Kernel:
         flat = list(arguments)
         for at in self._arrays:
             flat[at] = flat[at].ravel()
-        if _pool.asleep and tasks > 1:
-            _pool.wake()
-        if launch(_pool.board, address, tasks, tuple(flat)):
+        if recorder := recording.current.get():
+            recorder.launched(self, tasks, flat)
+        if launch(ready_board(tasks), address, tasks, tuple(flat)):
             raise IndexError(f"The kernel {self._function.__name__} went outside an array.")
+
+    def addresses(self) -> tuple[int, int]:
+        """The `entry` and `kernel` for `post`. A launch of no tasks leaves them on a board."""
+        if self._addresses is None:
+            launch, address, _ = self._code or self._load()
+            board = np.zeros(QUEUES, np.int64)
+            blanks = (
+                np.empty(0, one.dtype.name) if hasattr(one, "dtype") else 0 for one in self.kinds
+            )
+            launch(board, address, 0, tuple(blanks)[1:])
+            self._addresses = int(board[ENTRY]), address
+        return self._addresses
+
+
+def ready_board(tasks: int) -> Offsets:
+    """The board, with the workers awake if there will be tasks for them."""
+    if _pool.asleep and tasks > 1:
+        _pool.wake()
+    return _pool.board
 
 
 def tasks_for(work: int, most: int, grain: int = 1 << 14) -> int:
@@ -99,11 +120,11 @@ def _work(board: Offsets, me: int) -> int:
 
 def _launch(board: Offsets, kernel: int, tasks: int, arguments: Any) -> int:
     entry, place = bind(arguments)
-    return _post(board, entry, kernel, place, tasks)
+    return post(board, entry, kernel, place, tasks)
 
 
 @linked
-def _post(board: Offsets, entry: int, kernel: int, place: int, tasks: int) -> int:
+def post(board: Offsets, entry: int, kernel: int, place: int, tasks: int) -> int:
     failed = 0
     if tasks == 1 or atomic("xchg", board, BUSY, 1):  # another caller has the workers
         for task in range(tasks):

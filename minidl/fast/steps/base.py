@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from minidl.fast.runtime import recording
 from minidl.layer import Array, Backward, Shape
 from minidl.ops.bound import BoundOperation
 
@@ -78,7 +79,7 @@ def weights_unchanged() -> Iterator[None]:
 def from_weights(derive: Callable[[], T]) -> T:
     """derive(), for a step's method that depends only on its weights."""
     known = _derived.get()
-    if known is None:
+    if known is None or recording.current.get():  # a replay derives it again
         return derive()
     if derive not in known:
         known[derive] = derive()

@@ -19,11 +19,12 @@ from minidl.fast.kernels.channelwise import (
 )
 from minidl.fast.kernels.moving import crop, pad, transpose
 from minidl.fast.kernels.offset_tables import NO_MARGINS, Sweep
+from minidl.fast.kernels.summing import accumulate
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES
 from minidl.fast.runtime.forking import cached_property
 from minidl.fast.steps.base import Compiled, Site, from_weights, no_gradient
-from minidl.fast.steps.normalization import scale_and_shift
+from minidl.fast.steps.normalization import folded
 from minidl.layer import Array, Backward
 from minidl.layers import (
     BatchNormalization,
@@ -33,6 +34,7 @@ from minidl.layers import (
     ZeroPadding2D,
 )
 from minidl.layers.window import Window
+from minidl.optimizers.clipping import gradient_of
 
 DENSE = Dense, layers.EinsumDense
 ONE_PIXEL = Window((1, 1), (1, 1), "valid")
@@ -44,7 +46,7 @@ class Linear(Compiled):
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
         self.layer = self.find(*DENSE, Conv2D, DepthwiseConv2D, layers.Conv2DTranspose)
-        self.has_bias = hasattr(self.layer, "bias")
+        self.has_bias, self.learns = hasattr(self.layer, "bias"), self.layer.trainable
         self.norm, self.activation_layer = self.find(BatchNormalization), self.find(*ACTIVATING)
         self.filters = self.output_shape[-1]
         shape, border = chain[0].shapes[0], self.find(ZeroPadding2D)
@@ -65,20 +67,19 @@ class Linear(Compiled):
                 self.layer.bias.value if self.has_bias else self.zeros,
                 activation,
             )
-        mean = self.norm.moving_mean.value
-        if self.has_bias:
-            mean = mean - self.layer.bias.value
-        return *scale_and_shift(self.norm, mean, self.norm.moving_variance.value), activation
+        norm, bias = self.norm, self.layer.bias.value if self.has_bias else NOTHING
+        numbers = folded(norm, norm.moving_mean.value, norm.moving_variance.value, bias)
+        return numbers[0], numbers[1], activation
 
     def unfinish(self, dy: Array, y: Array) -> Array:
         """Go back through the bias and the activation: a clip, whose slope y itself shows."""
-        learns_bias = self.has_bias and self.layer.trainable
+        learns_bias = self.has_bias and self.learns
         if activation := activation_of(self.activation_layer):
             dy, total = activation_backward(dy, y, activation)
         elif learns_bias:
             total = sums(dy, dy)[0, 0]
         if learns_bias:
-            self.layer.bias.grad += total.reshape(self.layer.bias.shape)
+            accumulate(gradient_of(self.layer.bias), total)
         return dy
 
 
@@ -102,8 +103,8 @@ class Convolution(Linear):
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)
-            if self.layer.trainable:
-                matmul.add_weight_gradient(padded, starts, sweep.taps, dz, kernel.grad)
+            if self.learns:
+                matmul.add_weight_gradient(padded, starts, sweep.taps, dz, gradient_of(kernel))
             return self._input_gradient(dz, starts) if self.needs_dx else None
 
         return y, backward if self.goes_backward else no_gradient
@@ -158,10 +159,10 @@ class PooledConvolution(Linear):
         dw, dbias, dx = sparse.pooled_backward(
             padded, self._starts(len(dy)), kernel.value, winners, dy, self.needs_dx
         )
-        if self.layer.trainable:
-            kernel.grad += dw
+        if self.learns:
+            accumulate(gradient_of(kernel), dw)
             if self.has_bias:
-                self.layer.bias.grad += dbias
+                accumulate(gradient_of(self.layer.bias), dbias)
         return crop(dx, self.sweep.margins) if self.needs_dx else None
 
     def _starts(self, batch: int) -> Array:
@@ -180,8 +181,8 @@ class Depthwise(Linear):
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)
-            if self.layer.trainable:
-                depthwise.add_weight_gradient(x, sweep.cells, dz, kernel.grad)
+            if self.learns:
+                depthwise.add_weight_gradient(x, sweep.cells, dz, gradient_of(kernel))
             if not self.needs_dx:
                 return None
             dx, flipped = buffers.empty(x.shape), kernel.value[::-1, ::-1]

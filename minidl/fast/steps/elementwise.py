@@ -1,13 +1,15 @@
 """Steps that scale, shift, add or activate, entry by entry."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from minidl.fast.kernels.activations import ACTIVATING, IDENTITY, activation_of
 from minidl.fast.kernels.channelwise import activation_backward, add, affine, constant, masked, sums
+from minidl.fast.runtime.recording import drawn
 from minidl.fast.steps.base import Compiled, no_gradient
-from minidl.layer import Array, Backward, Elementwise
+from minidl.layer import Array, Backward, Elementwise, Shape
 from minidl.layers import Normalization, Rescaling
 
 
@@ -27,6 +29,15 @@ def as_floats(x: Array) -> Array:
 class Rescale(Compiled):
     """A run of Cast, Rescaling and Normalization, as one scale and one shift."""
 
+    @property
+    def is_by_constants(self) -> bool:
+        """Whether both are plain numbers, the same for all channels."""
+        scaling = [site.layer for site in self.chain if site.kind is not Cast]
+        return all(
+            type(one) is Rescaling and type(one.scale) is type(one.offset) is float
+            for one in scaling
+        )
+
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         if x.dtype != np.uint8:
             x = np.ascontiguousarray(x, np.float32)
@@ -41,9 +52,9 @@ class Rescale(Compiled):
             elif type(layer) is Normalization:
                 mean, deviation = layer.statistics(float)
                 scale, shift = scale / deviation, (shift - mean) / deviation
-        scale, shift = _per_channel(scale, x.shape[-1]), _per_channel(shift, x.shape[-1])
+        scale, shift, zeros = (_per_channel(one, x.shape[-1]) for one in (scale, shift, 0.0))
         y = affine(x, scale, shift)
-        return y, (lambda dy: affine(dy, scale, shift * 0)) if self.needs_dx else no_gradient
+        return y, (lambda dy: affine(dy, scale, zeros)) if self.needs_dx else no_gradient
 
 
 def _numbers(given: float | list[float]) -> Any:
@@ -84,7 +95,7 @@ class Gate(Compiled):
         order = 1 if x[0].size >= x[1].size else -1
         images, gate = x[::order]
         scale = gate.reshape(len(gate), -1)
-        zeros = np.zeros(scale.shape, np.float32)
+        zeros = constant(0.0, scale.size).reshape(scale.shape)
 
         def backward(dy: Array) -> tuple[Array, ...]:
             dgate = sums(dy, images, groups=len(dy))[1].reshape(gate.shape)
@@ -97,7 +108,9 @@ class Drop(Compiled):
     """Dropout in training, with the layer's own draw."""
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        keep, scale = self.layer.draw(x.shape), 1 / (1 - self.layer.rate)
-        if keep.shape != x.shape:
-            keep = np.ascontiguousarray(np.broadcast_to(keep, x.shape))
+        keep, scale = drawn(partial(self._keep, x.shape)), 1 / (1 - self.layer.rate)
         return masked(x, keep, scale), lambda dy: masked(dy, keep, scale)
+
+    def _keep(self, shape: Shape) -> Array:
+        keep = self.layer.draw(shape)
+        return np.ascontiguousarray(keep if keep.shape == shape else np.broadcast_to(keep, shape))

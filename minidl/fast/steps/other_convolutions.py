@@ -33,7 +33,7 @@ class Transposed(Linear):
 
         def backward(dy: Array) -> Array | None:
             dstamped = pad(self.unfinish(dy, y), sweep.margins)
-            if self.layer.trainable:
+            if self.learns:
                 matmul.add_weight_gradient(dstamped, starts, sweep.taps, x, kernel.grad)
             if not self.needs_dx:
                 return None
@@ -101,7 +101,7 @@ class DilatedDepthwise(Linear):
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)
-            if self.layer.trainable:
+            if self.learns:
                 depthwise.add_weight_gradient(x, self.sweep.cells, dz, kernel.grad)
             if not self.needs_dx:
                 return None

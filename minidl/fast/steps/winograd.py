@@ -36,7 +36,7 @@ class Winograd(Convolution):
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)
-            if self.layer.trainable:
+            if self.learns:
                 add_weight_gradient(x, self.tiling, dz, kernel.grad)
             if not self.needs_dx:
                 return None

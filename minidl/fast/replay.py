@@ -1,0 +1,128 @@
+"""Running a stretch of compiled steps with no Python between their kernels.
+
+After a few runs on one shape of input, the stretch records the kernels that its steps launch. From
+then on, one compiled call launches them all, and another does so for the backward pass.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from minidl import layers
+from minidl.fast.runtime.playback import Playback
+from minidl.fast.runtime.recording import Recording
+from minidl.fast.runtime.tape import Unrepeatable
+from minidl.fast.staging import Stage, Stretch, ends_from, last_reads
+from minidl.fast.steps import convolution, elementwise, pooling, rearranging, tokens, winograd
+from minidl.fast.steps.base import no_gradient
+from minidl.fast.steps.normalization import Normalize
+from minidl.fast.steps.rectifiers import Rectify
+from minidl.fast.steps.squeeze_excite import SqueezeExcite
+from minidl.graph.backprop import Instruction, Program
+from minidl.layer import Array, Backward
+from minidl.optimizers.clipping import gradient_of
+
+FIRST = 4  # the run that is recorded; if that fails, then the 8th, the 16th...
+SHAPES = 16  # how many shapes of input a stretch keeps count of
+
+# A step may be listed if the shapes and its layers' settings decide all that it launches, and if
+# only kernels touch the values, apart from what it hands to `recording.drawn` and `effect`.
+BOTH_WAYS = (
+    *(convolution.Convolution, convolution.PooledConvolution, Normalize, pooling.Pool, Rectify),
+    *(elementwise.Activate, elementwise.Residual, elementwise.Drop, rearranging.Border),
+    *(winograd.Winograd, winograd.PooledWinograd),
+    *(rearranging.Join, tokens.Project, tokens.Softmax, layers.Flatten, layers.Reshape),
+)
+FORWARD_ONLY = (
+    *(convolution.Depthwise, pooling.GlobalAverage, elementwise.Gate, SqueezeExcite),
+    tokens.NormalizeRows,
+)
+
+
+def may_replay(one: Instruction, program: Program) -> bool:
+    """Types match exactly, so a subclass does not inherit the permission."""
+    step = one.layer
+    if any(value.dtype != "float32" for value in one.inputs):
+        return False
+    if type(step) is elementwise.Rescale:
+        return step.is_by_constants
+    forward_only = type(step) in FORWARD_ONLY and one.output not in program.needs_gradient
+    return forward_only or type(step) in BOTH_WAYS
+
+
+class Replayed(Stretch):
+    """Steps that `may_replay`. The results are those of running them, bit for bit."""
+
+    def __init__(self, whole: Program, steps: Sequence[Instruction]) -> None:
+        super().__init__(whole, steps)
+        self.goes_backward = self.result in whole.needs_gradient
+        learning = (layer for layer in self.layers if getattr(layer, "trainable", False))
+        self.learners = list(dict.fromkeys(w for layer in learning for w in layer.weights))
+        self.playbacks: dict[Any, Playback] = {}
+        self._runs = Counter[Any]()
+
+    def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
+        x = np.ascontiguousarray(x, None if x.dtype == np.uint8 else np.float32)
+        key = x.shape, x.dtype
+        if playback := self.playbacks.get(key):
+            y, kept = playback.forward(self._given(x))
+            if not self.goes_backward:
+                return y, no_gradient
+            return y, lambda dy: playback.backward(kept, self._given_back(x, dy))
+        if len(self._runs) > SHAPES:
+            self._runs, self.playbacks = Counter(), {}
+        runs = self._runs[key] = self._runs[key] + 1
+        if runs >= FIRST and runs.bit_count() == 1:
+            return self._record(key, x.copy())  # a copy shares its memory with nothing else
+        y, back = self.run(x)
+        return y, lambda dy: back(_as_floats(dy))
+
+    def _given(self, x: Array) -> list[Array]:
+        return [x, *[weight.value for weight in self.weights]]
+
+    def _given_back(self, x: Array, dy: Array) -> list[Array]:
+        return [_as_floats(dy), *self._given(x), *map(gradient_of, self.learners)]
+
+    def _record(self, key: Any, x: Array) -> tuple[Array, Backward]:
+        recording = Recording()
+        with recording.phase(self._given(x)):
+            y, back = self.run(x)
+
+        def keep(*results: Any) -> None:
+            with suppress(Unrepeatable):
+                self.playbacks[key] = Playback(recording, *results)
+
+        def backward(dy: Array) -> Array | None:
+            given = self._given_back(x, dy.copy())
+            with recording.phase(given):
+                dx = back(given[0])
+            keep(y, dx)
+            return dx
+
+        if not self.goes_backward:
+            keep(y)
+        return y, backward
+
+
+def _as_floats(dy: Array) -> Array:
+    return np.ascontiguousarray(dy, np.float32)
+
+
+def replayed(program: Program) -> Program:
+    """`program`, with each run of steps that may be replayed as one instruction, in stages too."""
+    last_read, steps, done = last_reads(program), list[Instruction](), 0
+    while done < len(program.instructions):
+        ends = ends_from(
+            program.instructions, done, last_read, partial(may_replay, program=program)
+        )
+        run = program.instructions[done : max(ends, default=done + 1)]
+        done += len(run)
+        if isinstance(stage := run[0].layer, Stage):
+            stage.program = replayed(stage.program)
+        steps += [Replayed(program, run).instruction()] if run[1:] else run
+    return replace(program, instructions=tuple(steps))
