@@ -65,11 +65,13 @@ def _is_gated(site: Site) -> bool:
 
 
 def _is_softmax_of_rows(site: Site) -> bool:
-    """A classifier's few scores are left to NumPy, which saves compiling a kernel for them."""
+    """In training, a classifier's few scores are left to NumPy, which saves compiling kernels."""
     rank = len(site.output_shape)
+    if rank < (3 if site.goes_backward else 2):
+        return False
     if site.is_operation:
-        return rank > 2 and site.layer.argument("axis") in (-1, rank - 1)
-    return rank > 2 and site.layer.activation == "softmax"
+        return site.layer.argument("axis") in (-1, rank - 1)
+    return site.layer.activation == "softmax"
 
 
 PADDING = one(layers.ZeroPadding2D)

@@ -33,6 +33,8 @@ class Stretch:
         return Instruction(self, (self.source,), self.result, False)
 
     def run(self, x: Array) -> tuple[Array, Backward]:
+        if len(self.program.instructions) == 1:  # a stage that is replayed whole
+            return self.program.instructions[0].layer.forward(x, False)
         values, back = self.program.run([x])
         return values[self.result], lambda dy: back({self.result: dy}).get(self.source)
 

@@ -30,9 +30,7 @@ class Programs:
 
     def get(self, key: Any, prepare: Callable[[], Any]) -> Any:
         """What `prepare` gave for this key, unless the layer has changed since."""
-        if self.changed():
-            self._prepared = {}
-            self._take_stock()
+        self.refresh()
         if (prepared := self._prepared.get(key)) is None:
             if len(self._prepared) >= 64:  # photos of many sizes must not fill the memory
                 self._prepared = {}
@@ -40,6 +38,12 @@ class Programs:
             if self.changed():  # tracing has built layers
                 self._take_stock()
         return prepared
+
+    def refresh(self) -> None:
+        """If the layer has changed, forget its programs, and list its layers and weights again."""
+        if self.changed():
+            self._prepared = {}
+            self._take_stock()
 
     def changed(self) -> bool:
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ BOOKKEEPING = frozenset(
         *("preprocessing", "programs", "steps_trained", "stop_training", "unseen_data"),
     )
 )
-PREDICTING, EVALUATING = Purpose(), Purpose(scored=True)
+PREDICTING, TRAINING, EVALUATING = Purpose(), Purpose(training=True), Purpose(scored=True)
 
 
 class Engine(Programs):
@@ -52,18 +53,19 @@ class Engine(Programs):
 
     def run(self, inputs: Sequence[Array], purpose: Purpose, check: bool = False) -> Pass:
         """One forward pass. With `check`, the inputs are first looked at for the usual mistakes."""
-        prepared = self.prepare([one.shape for one in inputs], purpose)
-        if len({len(one) for one in inputs}) > 1 or not len(inputs[0]):
-            shapes = ", ".join(str(one.shape) for one in inputs)
-            raise ValueError(f"Inputs need the same number of samples, at least one; got {shapes}.")
+        shapes = tuple([one.shape for one in inputs])
+        prepared = self.prepare(shapes, purpose)
+        if not len(inputs[0]) or (shapes[1:] and len(set(map(len, inputs))) > 1):
+            listed = ", ".join(map(str, shapes))
+            raise ValueError(f"Inputs need the same number of samples, at least one; got {listed}.")
         if check:
             prepared.check(inputs, predicting=not purpose.training and purpose != EVALUATING)
         return Pass(prepared, [np.asarray(one, prepared.dtype) for one in inputs])
 
     def prepare(self, shapes: Sequence[Shape], purpose: Purpose) -> Prepared:
         """The program for inputs of `shapes`, with any batch size."""
-        sizes = any_batch(shapes)
-        return self.get((*sizes, purpose), lambda: self._prepare(sizes, purpose))
+        sizes = _any_batch(tuple(shapes))
+        return self.get((sizes, purpose), lambda: self._prepare(list(sizes), purpose))
 
     def _prepare(self, shapes: list[Shape], purpose: Purpose) -> Prepared:
         plain = program = lower(self.layer, shapes, purpose.training, purpose.scored)
@@ -97,6 +99,11 @@ class Engine(Programs):
         for one in program.instructions:
             found.setdefault(one.owner, set()).add(one.layer in compiled)
         return found
+
+
+@lru_cache(maxsize=256)
+def _any_batch(shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
+    return tuple(any_batch(shapes))
 
 
 def _output_of(layer: Layer, program: Program) -> Any:

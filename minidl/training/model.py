@@ -18,7 +18,7 @@ from minidl.support.trees import leaves, one_or_list
 from minidl.training import intake, loops
 from minidl.training.batches import model_inputs
 from minidl.training.checks import options as checks
-from minidl.training.engine import Purpose
+from minidl.training.engine import PREDICTING, TRAINING
 from minidl.training.feed import Feed
 from minidl.training.gradients import Gradients, gradients_of
 from minidl.training.objective import Objective, as_losses
@@ -182,7 +182,7 @@ class Model(Runnable, RetiredModelMethods):
         if len(args) > 1 or kwargs or (self.is_subclass and caller.get()):
             return super().compute(args, kwargs, training)
         inputs = model_inputs(self, args[0])
-        done = self.current_engine().run(inputs, Purpose(training), check=True)
+        done = self.current_engine().run(inputs, TRAINING if training else PREDICTING, check=True)
         return done.packed([y.copy() for y in done.outputs])
 
     def gradients(

@@ -40,12 +40,13 @@ class Pass:
     def __init__(self, prepared: Prepared, inputs: list[Array]) -> None:
         self.prepared, self.program, self.inputs = prepared, prepared.program, inputs
         self.values, self._walk_back = self.program.run(inputs)
-        self.outputs = [self.values[symbol] for symbol in self.program.outputs]
-        self.penalties = [self.values[symbol] for symbol in self.program.penalties]
+        self.outputs = list(map(self.values.__getitem__, self.program.outputs))
+        self.penalties = list(map(self.values.__getitem__, self.program.penalties))
 
     def packed(self, outputs: Sequence[Any]) -> Any:
         """One thing for each output, as the model returns them: alone, in a list or in a dict."""
-        return refill(self.program.structure, outputs)
+        structure = self.program.structure
+        return outputs[0] if isinstance(structure, Symbol) else refill(structure, outputs)
 
     def tagged(self) -> list[Output]:
         """The outputs, each with its logits, from which a cross-entropy is more exact."""

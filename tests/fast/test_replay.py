@@ -107,6 +107,7 @@ MODELS = {
     "depthwise": lambda: after_conv(layers.DepthwiseConv2D(3), layers.BatchNormalization()),
     "residual": lambda: joined(lambda a, b: layers.ReLU()(layers.Add()([a, b]))),
     "joined": lambda: joined(lambda a, b: layers.Concatenate()([a, b])),
+    "shortcut": lambda: joined(lambda a, b: layers.Add()([layers.Conv2D(3, 1)(b), a])),
     "gated": lambda: joined(gated),
     "squeeze-excite": squeeze_excite_network,
 }
@@ -277,3 +278,13 @@ def test_a_forked_child_replays_its_parents_recording():
         finally:
             os._exit(1)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_classifier_predicts_in_one_replay_and_keeps_tiny_probabilities():
+    model = chain((3,), layers.Dense(3, "softmax", use_bias=False))
+    model.set_weights([np.eye(3)])
+    x = np.float32([[0, -30, -80]])
+    for _ in range(2):
+        np.testing.assert_allclose(model(x), np.exp(x), rtol=1e-5)
+    (prepared,) = model.programs._prepared.values()
+    assert [one.layer for one in prepared.program.instructions] == replays_of(model)

@@ -31,6 +31,7 @@ from minidl.fast.runtime.threads import Floats, Kernel, share, tasks_for
 from minidl.layer import Array
 
 ROWS = 4
+FLOOR = -80.0  # smaller weights would lead to denormal numbers, which are slow
 
 
 @Kernel
@@ -106,10 +107,10 @@ def layer_norm_backward(
 
 
 @formula
-def exp_below(x: Any, top: Any) -> Any:
-    """exp(x − top) for x ≤ top. Below 2⁻⁸⁰ it is 0: denormal numbers are slow."""
+def exp_below(x: Any, top: Any, floor: float = FLOOR) -> Any:
+    """exp(x − top) for x ≤ top, or 0 if that is below 2 to the power of `floor`."""
     power = (x - top) * LOG2_E
-    return where(power < -80.0, 0.0, exp2(power))
+    return where(power < floor, 0.0, exp2(power))
 
 
 @inlined
@@ -119,7 +120,7 @@ def row_scores(x: Floats, ones: Floats, rows: Any, at: int) -> Any:
 
 
 @Kernel
-def _softmax(task: int, tasks: int, x: Floats, ones: Floats, y: Floats) -> None:
+def _softmax(task: int, tasks: int, x: Floats, ones: Floats, floor: float, y: Floats) -> None:
     width = len(ones)
     start, stop = share(task, tasks, len(x) // width)
     for i in range(start, stop, ROWS):
@@ -130,7 +131,7 @@ def _softmax(task: int, tasks: int, x: Floats, ones: Floats, y: Floats) -> None:
             top = where(scores > top, scores, top)
         top = row_maxima(top)
         for at in range(0, width, LANES):
-            e = exp_below(row_scores(x, ones, rows, at), top)
+            e = exp_below(row_scores(x, ones, rows, at), top, floor)
             store(y, rows, at, width - at, e)
             total = total + e
         scale = 1.0 / row_sums(total)
@@ -139,9 +140,9 @@ def _softmax(task: int, tasks: int, x: Floats, ones: Floats, y: Floats) -> None:
 
 
 def softmax(x: Array) -> Array:
-    """Over the last axis."""
+    """Over the last axis. A classifier's probabilities go as low as float32's normal numbers."""
     y, tasks = buffers.empty(x.shape), tasks_for(x.size, x.size // x.shape[-1], 1 << 12)
-    _softmax(tasks, tasks, x, constant(1.0, x.shape[-1]), y)
+    _softmax(tasks, tasks, x, constant(1.0, x.shape[-1]), FLOOR if x.ndim > 2 else -126.0, y)
     return y
 
 

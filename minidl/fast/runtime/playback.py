@@ -8,6 +8,7 @@ from minidl.fast.runtime.tape import Places, Tape, Unrepeatable
 from minidl.layer import Array
 
 LARGEST = 1 << 28  # bytes written in one replay; with more, Python's share is nil and Ctrl-C waits
+_NOTHING = buffers.empty((0,))
 
 
 class Playback:
@@ -42,7 +43,11 @@ class Playback:
     def forward(self, given: list[Array]) -> tuple[Array, list[Array]]:
         """y, and what `backward` needs of this pass."""
         (tape, room), y = self._tapes[0], buffers.empty(self._shapes[0])
-        kept = [buffers.empty(self._held), y, *[draw() for draw in self._draws]]
+        kept = [
+            buffers.empty(self._held) if self._held[0] else _NOTHING,
+            y,
+            *[draw() for draw in self._draws],
+        ]
         tape.play([buffers.empty(room), *kept, *given])
         return y, kept
 

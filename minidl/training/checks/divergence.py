@@ -18,13 +18,15 @@ class Watch:
     """Watches over the steps of one epoch."""
 
     def __init__(self, model: Any) -> None:
-        self.model, trainable = model, model.trainable_variables
+        engine = model.current_engine()
+        engine.refresh()  # quicker than walking through the layers
+        self.model, trainable = model, engine.trainable
         if not trainable:
             raise ValueError(f"{model!r} has no trainable weights: every layer is frozen.")
         for weight in trainable:
             weight.grad.fill(0)
         model.unseen_data = True
-        self._weights = model.weights
+        self._weights = engine.weights
         self._at_start = self._values()
 
     def _values(self) -> list[Array]:
