@@ -22,6 +22,7 @@ class TensorBoard(Callback):
         histogram_freq: int = 0,
         write_graph: bool = True,
         write_images: bool = False,
+        *,
         update_freq: str | int = "epoch",
         **options: Any,
     ) -> None:

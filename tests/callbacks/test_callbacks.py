@@ -205,3 +205,12 @@ def test_a_resumed_run_decides_as_an_unbroken_one(tmp_path, scores, cut):
     assert epoch_of(resumed) == epoch_of(unbroken)
     assert [one.get_state() for one in second] == [one.get_state() for one in first]
     assert (tmp_path / "log.csv").read_bytes() == log
+
+
+def test_a_lambda_callback_is_called_and_nan_still_stops_with_terminate_on_nan():
+    epochs, model = [], small_model()
+    listener = minidl.callbacks.LambdaCallback(on_epoch_end=lambda epoch, _: epochs.append(epoch))
+    play([1, 2], listener, model=model)
+    assert epochs == [0, 1]
+    with pytest.raises(FloatingPointError):
+        model.fit([[1.0]], [[np.nan]], callbacks=[minidl.callbacks.TerminateOnNaN()], verbose=0)

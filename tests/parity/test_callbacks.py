@@ -86,6 +86,7 @@ def assert_same_decisions(make, *fits):
 
 def test_every_callback_has_a_case():
     others = {"LearningRateScheduler", "CSVLogger", "History"}  # History: see test_training.py
+    others |= {"LambdaCallback", "TensorBoard", "TerminateOnNaN"}  # which decide nothing
     assert public_classes(minidl.callbacks, "Callback") == {*DECIDERS, *others}
 
 

@@ -112,12 +112,12 @@ def test_a_fault_in_a_backward_pass_blames_only_that_gradient(monkeypatch):
     ]
 
 
-def test_adam_s_epsilon_moved_fails_at_adam(moved_epsilon):
+def test_adam_s_epsilon_moved_fails_at_adam(moved_epsilon, monkeypatch):
     failed = {(check.place, check.measure) for check in failures_in(updates.compare())}
     assert {place for place, _ in failed} == {"Adam, float64", "Adam, float32"}
     assert ("Adam, float32", "gradients of 1e-09") in failed
     with pytest.raises(AssertionError, match="float64, numpy"):
-        test_optimizers.test_the_steps_themselves("Adam", {}, size=1e-6)
+        test_optimizers.test_the_steps_themselves("Adam", {}, size=1e-6, monkeypatch=monkeypatch)
 
 
 def test_adam_s_epsilon_moved_fails_only_adam_s_lockstep(moved_epsilon, monkeypatch):
