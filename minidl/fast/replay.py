@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from minidl import layers
+from minidl.fast.runtime import buffers
 from minidl.fast.runtime.playback import Playback
 from minidl.fast.runtime.recording import Recording
 from minidl.fast.runtime.tape import Unrepeatable
@@ -28,7 +29,7 @@ from minidl.layer import Array, Backward
 from minidl.optimizers.clipping import gradient_of
 
 FIRST = 4  # the run that is recorded; if that fails, then the 8th, the 16th...
-SHAPES = 16  # how many shapes of input a stretch keeps count of
+SHAPES = 64  # how many shapes of input a stretch keeps count of
 
 # A step may be listed if the shapes and its layers' settings decide all that it launches, and if
 # only kernels touch the values, apart from what it hands to `recording.drawn` and `effect`.
@@ -96,6 +97,7 @@ class Replayed(Stretch):
         def keep(*results: Any) -> None:
             with suppress(Unrepeatable):
                 self.playbacks[key] = Playback(recording, *results)
+                buffers.forget()  # a replay borrows a few large blocks, in the place of these
 
         def backward(dy: Array) -> Array | None:
             given = self._given_back(x, dy.copy())
