@@ -110,7 +110,8 @@ class VarianceScaling(Initializer):
             deviation /= 0.87962566  # the deviation of a unit normal cut at ±2
         else:
             unit = rng.standard_normal(shape)
-        return (unit * deviation).astype(dtype)
+        unit *= deviation
+        return unit.astype(dtype)
 
 
 class GlorotUniform(VarianceScaling):

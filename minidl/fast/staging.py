@@ -15,7 +15,7 @@ from minidl.graph.backprop import Instruction, Program
 from minidl.layer import Array, Backward, Symbol
 
 CACHED = 1_200_000  # how many float32 values a stage's largest array may hold
-STREAMED = 16_000_000  # weights that are far too many to stay in cache
+STREAMED = 12_000_000  # weights that are far too many to stay in cache
 
 
 class Stretch:
@@ -122,9 +122,16 @@ def _next_run(steps: Sequence[Instruction], first: int, ends: list[int]) -> Sequ
     samples = _samples(steps[first:last])
     for end in earlier:
         later = _samples(steps[end:last])
-        if later >= 2 * samples and 4 * later * _size(steps[end - 1].output) <= CACHED:
+        handed = later * _size(steps[end - 1].output)
+        if later >= 2 * samples and (4 * handed <= CACHED or _is_streamed(steps[end])):
             return steps[first:end]
     return steps[first:last]
+
+
+def _is_streamed(step: Instruction) -> bool:
+    """Whether one step has so many weights that it should see as many samples as it can."""
+    chain = step.layer.chain if isinstance(step.layer, Compiled) else ()
+    return any(weight.value.size > STREAMED for site in chain for weight in site.layer.weights)
 
 
 def _size(value: Symbol) -> int:

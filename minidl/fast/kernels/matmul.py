@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from minidl.fast.kernels.activations import CLIP, Activation, clip, larger, smooth_in_place
-from minidl.fast.kernels.channelwise import NOTHING
+from minidl.fast.kernels.channelwise import NOTHING, affine
 from minidl.fast.kernels.moving import clear
-from minidl.fast.kernels.summing import accumulate
+from minidl.fast.kernels.summing import accumulate, zeros
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import inlined, linked
 from minidl.fast.runtime.cpu import LANES, THREADS, tile_for
@@ -37,6 +37,7 @@ from minidl.layer import Array
 GRAIN = 1 << 17  # multiplications that are worth a task
 BAND = 120  # rows that reuse a strip of the right side while it is in cache
 CACHED = 1 << 16  # weights that are likely to be in cache from the last call
+STREAMED = 1 << 23  # weights that cannot be in any cache
 SMALL = 1 << 23  # multiplications that take about a tenth of a millisecond
 NO_WINNERS = np.empty(0, np.int32)
 
@@ -104,6 +105,10 @@ def _convolution_kernel(height: int, vectors: int, pooled: bool, clips: bool) ->
                     if len(w) > CACHED and band == top * height:
                         first, last = share((i - band) // height, (end - band) // height, len(taps))
                         _fetch(w, width, column + span, span, first, last)
+                    if not pooled and width > span:
+                        _fetch(y, width, column, span, i, i + height)
+                    if len(other):
+                        _fetch(other, width, column, span, i, i + height)
                     rows = take(starts, spaced(i, count, 1, height), 0)
                     total = tile_product(
                         x, rows, taps, 0, len(taps), w, width, column, height, vectors
@@ -145,6 +150,13 @@ def convolve(
     the clip leaves no gradient.
     """
     pooled, clips = winners is not None, activation.kind == CLIP
+    if w.size >= STREAMED and len(starts) <= 32 and len(scale) >= 512 and not pooled:
+        # Memory gives up w twice as fast row by row as in strips. The kernel of the weights'
+        # gradient reads its right side that way, and its left side is x with the tables swapped.
+        total = zeros(y.shape)
+        add_weight_gradient(x, taps, starts, w, total, rows_at_once=16)
+        affine(total, scale, shift, activation, other, out=y)
+        return
     kernel, down, across = _cut(len(starts), len(taps), len(scale), pooled, clips)
     kernel(
         down * across, down, across, x, starts, taps, w, scale, shift, *activation, y,
@@ -176,8 +188,8 @@ def _weight_gradient_kernel(height: int, vectors: int) -> Kernel:
 
     @Kernel
     def weight_gradient(
-        task: int, parts: int, down: int, x: Floats, starts: Offsets, taps: Offsets, dy: Floats,
-        dw: Floats,
+        task: int, parts: int, down: int, run: int, x: Floats, starts: Offsets, taps: Offsets,
+        dy: Floats, dw: Floats,
     ) -> None:  # fmt: skip
         count, width, part = len(taps), len(dy) // len(starts), task // down
         first, last = share(part, parts, len(starts))
@@ -185,8 +197,8 @@ def _weight_gradient_kernel(height: int, vectors: int) -> Kernel:
         own = part * count * width
         if parts > 1:
             clear(dw, own + top * height * width, own + min(bottom * height, count) * width)
-        for start in range(first, last, 128):
-            stop = min(start + 128, last)
+        for start in range(first, last, run):
+            stop = min(start + run, last)
             for i in range(top * height, bottom * height, height):
                 rows = take(taps, spaced(i, count, 1, height), 0)
                 out = spaced(i, count, width, height)
@@ -199,7 +211,9 @@ def _weight_gradient_kernel(height: int, vectors: int) -> Kernel:
     return weight_gradient
 
 
-def add_weight_gradient(x: Array, starts: Array, taps: Array, dy: Array, grad: Array) -> None:
+def add_weight_gradient(
+    x: Array, starts: Array, taps: Array, dy: Array, grad: Array, rows_at_once: int = 128
+) -> None:
     """grad += patchesᵀ @ dy."""
     height, vectors = tile_for(_columns(len(starts), len(taps), dy.shape[-1]))
     tiles = -(-len(taps) // height)
@@ -208,7 +222,9 @@ def add_weight_gradient(x: Array, starts: Array, taps: Array, dy: Array, grad: A
     parts = max(1, min(tasks, 2 * THREADS, len(starts) // 256, (1 << 18) // grad.size))
     down = min(tiles, -(-tasks // parts))
     dw = grad if parts == 1 else buffers.empty((parts, *grad.shape))
-    _weight_gradient_kernel(height, vectors)(parts * down, parts, down, x, starts, taps, dy, dw)
+    _weight_gradient_kernel(height, vectors)(
+        parts * down, parts, down, rows_at_once, x, starts, taps, dy, dw
+    )
     if parts > 1:
         accumulate(grad, dw)
 

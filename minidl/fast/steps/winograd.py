@@ -15,6 +15,7 @@ from minidl.fast.steps.base import Site, from_weights, no_gradient
 from minidl.fast.steps.convolution import Convolution, PooledConvolution
 from minidl.layer import Array, Backward
 from minidl.layers.window import Window
+from minidl.optimizers.clipping import gradient_of
 
 
 class Winograd(Convolution):
@@ -37,7 +38,7 @@ class Winograd(Convolution):
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)
             if self.learns:
-                add_weight_gradient(x, self.tiling, dz, kernel.grad)
+                add_weight_gradient(x, self.tiling, dz, gradient_of(kernel))
             if not self.needs_dx:
                 return None
             dx, channels = buffers.empty(x.shape), x.shape[3]

@@ -26,6 +26,7 @@ from minidl.fast.kernels.winograd.transforms import (
     to_outputs,
 )
 from minidl.fast.runtime import buffers
+from minidl.fast.runtime.cache import formula
 from minidl.fast.runtime.cpu import LANES, REGISTERS, THREADS, vectors_for
 from minidl.fast.runtime.simd import (
     broadcast,
@@ -51,6 +52,15 @@ KEPT = 150_000  # values of u that stay in cache from one band to the next
 V_GAP = HEIGHT * LANES + PAD
 
 
+@formula
+def _fetch(array: Floats, done: int, turns: int, ahead: int) -> None:
+    """Ask for one of `turns` equal shares of an array, moved on by `ahead`."""
+    step = len(array) / turns
+    for at in range(int(done * step), int((done + 1) * step), 16):
+        keep_rolled()
+        prefetch(array, at + ahead)
+
+
 @cache
 def _kernel(vectors: int, clips: bool) -> Kernel:
     span = vectors * LANES
@@ -70,6 +80,7 @@ def _kernel(vectors: int, clips: bool) -> Kernel:
         left, right = share(task % across, across, -(-filters // span))
         own_u, own_v = task * (len(us) // tasks), task * (len(vs) // tasks)
         own_m, own_marks = task * (len(ms) // tasks), task * (len(marks) // tasks)
+        turns = -(-count // HEIGHT) * (right - left) * POINTS
         v_group = -(-channels // LANES) * POINTS * V_GAP
         u_points, v_points = spaced(0, POINTS, u_gap, POINTS), spaced(0, POINTS, V_GAP, POINTS)
         m_points, m_rows = spaced(0, POINTS, m_gap, POINTS), spaced(0, HEIGHT, span, HEIGHT)
@@ -106,6 +117,10 @@ def _kernel(vectors: int, clips: bool) -> Kernel:
                             keep_rolled()  # ask for a share of the next piece's weights
                             prefetch(w, at + i * filters)
                             prefetch(w, at + i * filters + span - 1)
+                        if kept:  # and a share of the x and y that lie a row of tiles further on
+                            done = (first * (right - left) + column // span - left) * POINTS + point
+                            _fetch(x, done, turns, 6 * line + 16 * HEIGHT * channels)
+                            _fetch(y, done, turns, 4 * line // channels * filters)
                         for group in range(groups):
                             u, m = piece + point * u_gap, own_m + (group * POINTS + point) * m_gap
                             v = own_v + group * v_group + (start // LANES * POINTS + point) * V_GAP

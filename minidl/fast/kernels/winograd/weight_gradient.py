@@ -6,12 +6,10 @@ vector that the channels do not fill overlaps the one before.
 """
 
 import math
-from functools import cache, lru_cache
-
-import numpy as np
+from functools import cache
 
 from minidl.fast.kernels.matmul import GRAIN
-from minidl.fast.kernels.moving import add_rows
+from minidl.fast.kernels.summing import accumulate
 from minidl.fast.kernels.winograd.tiling import PAD, Tiling
 from minidl.fast.kernels.winograd.transforms import POINTS, from_inputs, from_outputs, to_kernel
 from minidl.fast.runtime import buffers
@@ -109,11 +107,6 @@ def _kernel(vectors: int) -> Kernel:
     return winograd_weight_gradient
 
 
-@lru_cache(maxsize=256)
-def _cells(parts: int) -> Array:
-    return np.tile(np.arange(9, dtype=np.int64), parts)
-
-
 def add_weight_gradient(x: Array, tiling: Tiling, dy: Array, grad: Array) -> None:
     """As `matmul.add_weight_gradient`, for x without padding."""
     count, channels, filters = len(x) * len(tiling.inputs), tiling.channels, tiling.filters
@@ -129,4 +122,4 @@ def add_weight_gradient(x: Array, tiling: Tiling, dy: Array, grad: Array) -> Non
         tasks, tasks, parts, count, channels, filters, x, tiling.inputs, dy, tiling.outputs, dw,
         vs, ds, us,
     )  # fmt: skip
-    add_rows(dw, _cells(parts), grad)
+    accumulate(grad, dw)

@@ -1,0 +1,16 @@
+"""The product that reads very large weights row by row."""
+
+import numpy as np
+import pytest
+
+from minidl import layers
+from minidl.fast.kernels import matmul
+from tests.fast.comparing import assert_engines_agree, chain, quarters
+
+
+@pytest.mark.parametrize("batch", [1, 11])
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_streamed_weights(batch, activation, monkeypatch):
+    monkeypatch.setattr(matmul, "STREAMED", 1000)
+    model = chain((601,), layers.Dense(515, activation=activation))
+    assert_engines_agree(model, [quarters(np.random.default_rng(0), (batch, 601))], True, True)
