@@ -114,13 +114,11 @@ class Layer(Holder, Configurable):
 
     def add_loss(self, loss: Any) -> None:
         """From `call`, add a number to the loss that the model is trained on."""
-        tracing.add_penalty(loss)
+        calling.add_loss(self, loss)
 
     def rng(self) -> np.random.Generator:
         """A generator that depends only on this layer's `seed` and the training step."""
-        if getattr(self, "seed", None) is None:
-            self.seed: int | None = seeding.new_seed()
-        return seeding.generator(self, self.seed or 0, self._draws)
+        return seeding.generator(self, self.own_seed, self._draws)
 
     @property
     def input(self) -> Any:

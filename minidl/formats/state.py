@@ -11,7 +11,7 @@ from minidl.support.arguments import ENGINES, one_of
 from minidl.support.version import __version__
 
 FORMAT_VERSION = 1
-_COUNTS = ("seed", "steps_trained", "epochs_trained")
+_COUNTS = ("steps_trained", "epochs_trained")
 
 
 def describe(model: Any) -> dict[str, Any]:
@@ -21,6 +21,7 @@ def describe(model: Any) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "minidl_version": __version__,
         **interface.describe(model),
+        "seed": model.own_seed,
         **{name: int(getattr(model, name)) for name in _COUNTS},
         "pixel_range": model.pixel_range,
         "engine": model.engine,
@@ -48,7 +49,7 @@ def restore(model: Any, state: dict[str, Any]) -> None:
     for layer, record in zip(layers, records, strict=True):
         layer.name, layer._trainable = _a(str, record["name"]), _a(bool, record["trainable"])
         if "seed" in record:
-            layer.seed = _count(record["seed"])
+            layer.own_seed = _count(record["seed"])
         if record["dtype"] != layer.dtype:
             layer.astype(record["dtype"])
         if isinstance(layer, Dropout):
@@ -66,6 +67,7 @@ def restore(model: Any, state: dict[str, Any]) -> None:
         darkest, brightest = map(float, _a(list, seen))
         model.pixel_range = darkest, brightest
     model.engine = one_of("engine", state["engine"], *ENGINES)
+    model.own_seed = _count(state["seed"])
     for name in _COUNTS:
         setattr(model, name, _count(state[name]))
     weights = model.weights
@@ -83,8 +85,8 @@ def _layers(model: Layer) -> list[Layer]:
 
 def _record(layer: Layer) -> dict[str, Any]:
     record = {"name": layer.name, "trainable": bool(layer.trainable), "dtype": layer.dtype}
-    if isinstance(seed := vars(layer).get("seed"), int):
-        record["seed"] = seed
+    if isinstance(vars(layer).get("seed"), int) or "_drawn_seed" in vars(layer):
+        record["seed"] = layer.own_seed
     if isinstance(layer, Dropout):
         record["rate"] = float(layer.rate)
     if isinstance(layer, GaussianNoise):

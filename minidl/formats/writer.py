@@ -128,7 +128,9 @@ class Writer(ValueWriter):
             function, arguments = Graph(name=f"{keras_name(layer)}_function"), {}
             start = inputs_for(layer.built_for, layer.dtype)
             function.connect(start, layer.call(start))
-            if function.weights or "training" in keywords(layer.function):
+            has_mode = (type(one) in _IN_INFERENCE or one.augments for one in function.all_layers())
+            needs_mode = not self.for_export and any(has_mode)
+            if function.weights or needs_mode or "training" in keywords(layer.function):
                 raise ValueError(f"{layer!r} cannot be saved. Give it a function made with def.")
         shape = None if callable(layer.output_shape) else layer.output_shape
         config = {"function": function, "output_shape": shape, "arguments": arguments}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl.graph.symbols import tracing
+from minidl.graph.symbols import caller, tracing
 from minidl.graph.weight import Weight
 from minidl.support.arguments import refuse_unsupported
 
@@ -25,7 +25,11 @@ def build_once(build: Callable[..., None]) -> Callable[..., None]:
         except BaseException:
             self._own_weights, self.built = before, False
             raise
-        self.built, self.built_for = True, shapes[0] if shapes else None
+        self.built, self.built_for = True, next(iter((*shapes, *named.values())), None)
+        if type(self).build is once:  # rather than a `super().build` on the way
+            self._take_in()
+            if not caller.get() and hasattr(self, "_after_build"):
+                self._after_build()
 
     return once
 

@@ -24,6 +24,7 @@ def call(layer: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
     At the top that is prediction, except for a layer that only `augments`: nobody calls one of
     those to get the same images back.
     """
+    require_init(layer)
     args, kwargs, training = split_training(layer, args, kwargs)
     if not trace.get() and leaves((args, kwargs), Symbol):
         return tracing.record_call(layer, args, kwargs, training)
@@ -36,6 +37,21 @@ def call(layer: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
     if isinstance(x, Array) and x.ndim == 3 and layer.augments:
         return call(layer, (x[None],), {"training": training})[0]
     return map_leaves(_as_tensor, layer.compute((x, *args[1:]), kwargs, training))
+
+
+def require_init(layer: Any) -> None:
+    if "built" not in vars(layer):
+        raise ValueError(f"Start {type(layer).__name__}.__init__ with super().__init__(**kwargs).")
+
+
+def add_loss(layer: Any, loss: Any) -> None:
+    """A call on arrays has no loss to add to. Anywhere else, the term would be lost unnoticed."""
+    if not trace.get() and not (caller.get() and layer.built):
+        raise ValueError(
+            "add_loss works only inside a call method. Write a layer whose call adds the term, "
+            "or give add_weight a regularizer."
+        )
+    tracing.add_penalty(loss)
 
 
 def compute(layer: Any, args: Arguments, kwargs: dict[str, Any], training: bool) -> Any:

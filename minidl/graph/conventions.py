@@ -73,6 +73,7 @@ def build_for(layer: Any, args: Arguments, kwargs: dict[str, Any]) -> None:
     else:
         layer.build(shapes_of(args[0]))
     layer.built = True
+    layer._take_in()
 
 
 def shapes_of(tree: Any) -> Any:
@@ -86,8 +87,20 @@ def shapes_of(tree: Any) -> Any:
     return map_leaves(shape, list(tree) if isinstance(tree, tuple) else tree)
 
 
-def as_arguments(layer: Any, inputs: list[Symbol]) -> Arguments:
-    """Several inputs are arguments of their own if `call` requires that many, or else one list."""
+def required_arguments(layer: Any) -> int:
+    """How many arguments `call` cannot do without."""
     named = parameters(type(layer).call).items()
-    required = [name for name, one in named if one.default is one.empty and name != "training"]
-    return tuple(inputs) if len(required) > 1 else (one_or_list(inputs),)
+    return sum(one.default is one.empty and name != "training" for name, one in named)
+
+
+def is_several_arguments(layer: Any, args: Arguments) -> bool:
+    """Whether these are arrays, one for each argument that `call` requires."""
+    batches = all(
+        isinstance(one, np.ndarray) and one.shape[:1] == args[0].shape[:1] for one in args
+    )
+    return batches and len(args) == required_arguments(layer)
+
+
+def as_arguments(layer: Any, inputs: Any) -> Arguments:
+    """Several inputs are arguments of their own if `call` requires that many, or else one list."""
+    return tuple(inputs) if required_arguments(layer) > 1 else (one_or_list(inputs),)

@@ -16,8 +16,9 @@ from minidl.support.trees import map_leaves, refill
 
 Shape = tuple[Any, ...]  # sizes, batch first; None where a size is not yet known
 
-LARGEST = 2**30  # entries in an example, which has three samples
-_STAND_INS = (2, 12), (3, 24)  # for each example: the batch size, and any other unknown size
+LARGEST = 2**30  # entries in an example, which has four samples
+# The second is twice the first, so that a half or any other share of them differs too.
+_STAND_INS = (2, 12), (4, 24)  # for each example: the batch size, and any other unknown size
 _tried: dict[str, tuple["Example", bool]] = {}  # a transformer asks the same in every block
 
 

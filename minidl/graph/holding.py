@@ -1,7 +1,8 @@
 """What a layer holds, and Keras's ways to count, read and set it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from minidl.graph.variable import Variable
 from minidl.graph.weight import Weight
 from minidl.ops.operation import Array
+from minidl.support import seeding
 from minidl.support.arguments import float_type
 
 
@@ -18,14 +20,49 @@ class Holder:
     dtype: str
     _own_weights: list[Weight]
     _trainable: bool
+    _taken_names = frozenset(("built", "dtype", "input", "name", "nodes", "output", "programs"))
+    _taken_names |= {"regularizers", "weights"}
+    _chosen = False  # whether a script has set `trainable`, on this layer or on one round it
 
     def __setattr__(self, name: str, value: Any) -> None:
-        for one in value if type(value) in (list, tuple) else (value,):
+        if name in self._taken_names and layers_in(value):
+            raise ValueError(f"minidl uses self.{name} itself. Give your layer another name.")
+        if name.endswith("_regularizer") and type(self).__module__.startswith("minidl."):
+            raise ValueError(
+                f"Give {name} when you make the layer. Later, set that of a weight, as in "
+                "layer.kernel.regularizer = L2(0.01)."
+            )
+        self._adopt(value if type(value) in (list, tuple) else (value,))
+        super().__setattr__(name, value)
+
+    def _adopt(self, values: Iterable[Any]) -> None:
+        for one in values:
             if type(one) is Variable and not one.has_owner:
                 one.has_owner = True
                 self._own_weights.append(one)
                 self._own_weights.sort(key=lambda weight: not weight.trainable)  # as Keras's files
-        super().__setattr__(name, value)
+
+    def _take_in(self) -> None:
+        """Once a layer of your own is built: own its variables, and freeze its parts with it."""
+        if type(self).__module__.startswith("minidl."):
+            return
+        self._adopt(found_in(vars(self), Variable))
+        for layer in () if self._trainable else self.all_layers():
+            layer._trainable &= layer._chosen
+
+    @property
+    def own_seed(self) -> int:
+        """The layer's `seed`. If that is no number, one is drawn, and `seed` stays as it is."""
+        if isinstance(seed := getattr(self, "seed", None), Integral):
+            return int(seed)
+        if "_drawn_seed" not in vars(self):
+            self._drawn_seed = seeding.new_seed(getattr(seed, "seed", None))
+        return self._drawn_seed
+
+    @own_seed.setter
+    def own_seed(self, value: int) -> None:
+        given = isinstance(getattr(self, "seed", None), Integral)
+        setattr(self, "seed" if given else "_drawn_seed", value)
 
     @property
     def compute_dtype(self) -> str:
@@ -34,10 +71,18 @@ class Holder:
 
     variable_dtype = dtype_policy = compute_dtype
 
-    @property
-    def layers(self) -> list[Any]:
+    def _inner_layers(self) -> list[Any]:
         """The layers inside this one: those in its attributes, alone or in lists or dicts."""
         return list(dict.fromkeys(layers_in(vars(self))))
+
+    @property
+    def layers(self) -> list[Any]:
+        """The inner layers, unless a layer of your own keeps a list under this name."""
+        return vars(self)["layers"] if "layers" in vars(self) else self._inner_layers()
+
+    @layers.setter
+    def layers(self, value: Any) -> None:
+        vars(self)["layers"] = value
 
     def all_layers(self) -> list[Any]:
         """This layer and every one inside it, at any depth, once each."""
@@ -46,7 +91,7 @@ class Holder:
         while waiting:
             if (layer := waiting.pop()) not in found:
                 found[layer] = None
-                waiting += reversed(layer.layers)
+                waiting += reversed(layer._inner_layers())
         return list(found)
 
     @property
@@ -57,7 +102,7 @@ class Holder:
     @trainable.setter
     def trainable(self, value: bool) -> None:
         for layer in self.all_layers():
-            layer._trainable = bool(value)
+            layer._trainable, layer._chosen = bool(value), True
 
     @property
     def weights(self) -> list[Weight]:
@@ -109,14 +154,15 @@ class Holder:
         return self
 
 
-_MAY_HOLD = (Holder, list, tuple, dict)
+def found_in(held: Any, kind: type) -> list[Any]:
+    """What is of that `kind` in a value: itself, or in its lists, tuples and dicts at any depth."""
+    if isinstance(held, kind):
+        return [held]
+    if not isinstance(held, list | tuple | dict):
+        return []
+    inside, may_hold = held.values() if isinstance(held, dict) else held, (kind, list, tuple, dict)
+    return [found for one in inside if isinstance(one, may_hold) for found in found_in(one, kind)]
 
 
 def layers_in(held: Any) -> list[Any]:
-    """The layers in a value: itself, or those in its lists, tuples and dicts, at any depth."""
-    if isinstance(held, Holder):
-        return [held]
-    if not isinstance(held, _MAY_HOLD):
-        return []
-    inside = held.values() if isinstance(held, dict) else held
-    return [layer for one in inside if isinstance(one, _MAY_HOLD) for layer in layers_in(one)]
+    return found_in(held, Holder)

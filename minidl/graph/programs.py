@@ -1,7 +1,6 @@
 """Keeping a layer's programs from one call to the next, until anything in the layer changes."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -15,7 +14,8 @@ from minidl.graph.holding import layers_in
 from minidl.graph.symbols import Symbol
 from minidl.graph.tracing import lower
 from minidl.ops.operation import Array, Backward
-from minidl.support.trees import leaves, refill
+from minidl.support.changes import differs, snapshot
+from minidl.support.trees import leaves, map_leaves, refill
 
 _FLAGS = attrgetter("trainable", "regularizer")
 
@@ -26,6 +26,7 @@ class Programs:
     def __init__(self, layer: Any) -> None:
         self.layer = layer
         self._prepared: dict[Any, Any] = {}
+        self._before: tuple[Any, dict[Any, Any]] = None, {}  # a GAN's loop freezes and thaws
         self._take_stock()
 
     def get(self, key: Any, prepare: Callable[[], Any]) -> Any:
@@ -40,33 +41,25 @@ class Programs:
         return prepared
 
     def refresh(self) -> None:
-        """If the layer has changed, forget its programs, and list its layers and weights again."""
+        """If the layer has changed, set its programs aside, and list its parts again."""
         if self.changed():
-            self._prepared = {}
+            (seen, prepared), self._before = self._before, (self._seen, self._prepared)
             self._take_stock()
+            self._prepared = {} if differs(self._settings(), seen) else prepared
 
     def changed(self) -> bool:
         try:
-            return self._settings() != self._seen
-        except (KeyError, ValueError):  # an attribute is gone, or an array has replaced another
+            return differs(self._settings(), self._seen)
+        except KeyError:  # an attribute is gone
             return True
 
     def _take_stock(self) -> None:
         self.layers, self.weights = self.layer.all_layers(), self.layer.weights
-        earlier, self.trainable = getattr(self, "trainable", None), self.layer.trainable_variables
-        for weight in set(self.trainable).difference(
-            self.trainable if earlier is None else earlier
-        ):
-            weight.grad.fill(0)  # no optimizer cleared it while it was frozen
+        self.trainable = self.layer.trainable_variables
         watched = {layer: _watched_names(layer) for layer in self.layers}
         self._whole = [layer for layer, names in watched.items() if names is None]
         self._partly = [(layer, itemgetter(*names)) for layer, names in watched.items() if names]
-        whole, partly, flags = self._settings()
-        self._seen = (
-            [{name: _frozen(value) for name, value in one.items()} for one in whole],
-            [tuple(map(_frozen, one)) for one in partly],
-            flags,
-        )
+        self._seen = snapshot(self._settings())
 
     def _settings(self) -> tuple[list[Any], ...]:
         partly = [pick(vars(layer)) for layer, pick in self._partly]
@@ -84,11 +77,6 @@ def _watched_names(layer: Any) -> list[str] | None:
     if not layer.bookkeeping:
         return None
     return [name for name in vars(layer) if name not in layer.bookkeeping]
-
-
-def _frozen(value: Any) -> Any:
-    """A list or dict may be changed in place, so it is compared with a copy."""
-    return copy(value) if type(value) in (list, dict) else value
 
 
 @dataclass(frozen=True)
@@ -131,8 +119,15 @@ def any_batch(shapes: Sequence[Shape]) -> list[Shape]:
 
 def by_output(program: Program, dy: Any) -> list[Any]:
     """A gradient for each output, from one, a list or a dict. One that does not count is None."""
+    count, structure = len(program.outputs), program.structure
+    if isinstance(dy, dict) and isinstance(structure, dict):
+        if dy.keys() - structure.keys():
+            raise ValueError(f"The outputs are named {list(structure)}; got gradients {list(dy)}.")
+        dy = map_leaves(lambda _: None, structure) | dy
     given = leaves(dy)
-    return given if len(program.outputs) > 1 or len(given) == 1 else [dy]
+    if count > 1 and len(given) != count:
+        raise ValueError(f"There are {count} outputs, and {len(given)} gradient(s) for them.")
+    return given if len(given) == count else [dy]
 
 
 def like_output(dy: Any, y: Array) -> Array:

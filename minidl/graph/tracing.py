@@ -34,11 +34,12 @@ def lower(layer: Any, shapes: list[Shape], training: bool, penalised: bool = Fal
         for weight in layer.trainable_variables if penalised else ():
             if weight.regularizer:
                 add_penalty(weight.regularizer(weight))
-    outputs, trainable = leaves(structure), set(layer.trainable_variables)
+    outputs, frozen = leaves(structure), set(layer.non_trainable_variables)
     instructions = []
     for node in nodes_between(inputs, [*outputs, *found.penalties])[0]:
         if isinstance(node.layer, BoundOperation):
-            node.layer.trainable_variables = [w for w in node.layer.weights if w in trainable]
+            learning = (w for w in node.layer.weights if w.trainable and w not in frozen)
+            node.layer.trainable_variables = list(learning)
         mode, (output,) = bool(node.training), node.outputs
         instructions.append(Instruction(node.layer, node.inputs, output, mode, node.owner))
     program = Program(tuple(inputs), tuple(instructions), tuple(outputs), structure)
@@ -47,7 +48,7 @@ def lower(layer: Any, shapes: list[Shape], training: bool, penalised: bool = Fal
 
 def enter(layer: Any, args: Arguments, kwargs: dict[str, Any], training: bool) -> Any:
     """Build `layer` if it is new, and run its `call`, on symbols or on arrays."""
-    token = caller.set((layer, training))
+    token, new = caller.set((layer, training)), not layer.built
     try:
         with naming(layer, lambda: shapes_of(args[0])):
             with tracing(None):
@@ -55,6 +56,8 @@ def enter(layer: Any, args: Arguments, kwargs: dict[str, Any], training: bool) -
             result = run_call(layer, args, kwargs, training)
     finally:
         caller.reset(token)
+    if new:
+        layer._take_in()
     if (found := trace.get()) and (made := leaves(result, Symbol)):
         found.made_by.setdefault(layer, made[0])
         if regularizer := layer.regularizers.get("activity"):

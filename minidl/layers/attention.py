@@ -80,6 +80,8 @@ class MultiHeadAttention(Layer):
             bias_initializer=self.bias_initializer,
             kernel_regularizer=self.regularizers.get("kernel"),
             bias_regularizer=self.regularizers.get("bias"),
+            # The layer's own penalty is that on the last one's output.
+            activity_regularizer=None if "output" in name else self.regularizers.get("activity"),
             name=name,
             trainable=self.trainable,
             dtype=self.dtype,

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from minidl.graph.conventions import shapes_of
+from minidl.graph.conventions import required_arguments, shapes_of
 from minidl.graph.symbols import Node, nodes_between, trace
 from minidl.graph.tracing import naming
 from minidl.layer import Layer, Shape, Symbol
@@ -18,8 +18,11 @@ class Graph(Layer):
     A subclass may define `call` instead. Its two ends then come from the first data.
     """
 
+    _taken_names = Layer._taken_names | {"calls", "declared", "ends", "inputs", "layers", "outputs"}
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
+        self.built_for: Any = None
         self.inputs: list[Symbol] = []
         self.outputs: list[Symbol] = []
         self.ends: tuple[Any, Any] = None, None  # the same two, as one symbol, a list or a dict
@@ -40,8 +43,8 @@ class Graph(Layer):
 
     def _set_ends(self, *ends: Any) -> None:
         start, end = (one_or_list(one) if isinstance(one, list) else one for one in ends)
-        self.inputs, self.outputs, self.ends = leaves(start), leaves(end), (start, end)
-        self.built = True
+        self.built, self.ends, self.outputs = True, (start, end), leaves(end)
+        self.inputs = leaves(start)  # last, since other threads take it as the sign to go ahead
 
     def build(self, input_shape: Any) -> None:
         """A subclass's layers are built when `call` first reaches them."""
@@ -54,18 +57,22 @@ class Graph(Layer):
             return
         start = inputs_for(shapes, self.dtype)
         self.declared = False
-        self._set_ends(start, self(start))
+        self._set_ends(start, self(*start) if required_arguments(self) > 1 else self(start))
+
+    def _after_build(self) -> None:
+        """A script has called `build`: build a subclass's layers too, by tracing its `call`."""
+        if self.is_subclass and self.built_for and required_arguments(self) == 1:
+            self._connected()
 
     @property
     def is_subclass(self) -> bool:
         """Whether it is described by a `call` of its own, rather than by calls on an `Input`."""
         return type(self).call is not Graph.call
 
-    @property
-    def layers(self) -> list[Layer]:
+    def _inner_layers(self) -> list[Layer]:
         if not self.is_subclass:
             return list(self._layers or ())
-        return list(dict.fromkeys([*(self._layers or ()), *super().layers]))
+        return list(dict.fromkeys([*(self._layers or ()), *super()._inner_layers()]))
 
     def call(self, inputs: Any, training: bool = False) -> Any:
         given = self.in_order(inputs)
@@ -106,7 +113,7 @@ class Graph(Layer):
             raise ValueError(f"it expects {symbol.shape}.{advice}")
 
     def arguments_for(self, inputs: list[Symbol]) -> tuple[Any, ...]:
-        if self.is_subclass and len(inputs) == len(self.inputs):
+        if self.is_subclass and len(inputs) == len(self.inputs) and required_arguments(self) < 2:
             return (refill(self.ends[0], inputs),)
         return super().arguments_for(inputs)
 
@@ -148,8 +155,8 @@ class Graph(Layer):
         return names if distinct else [f"{kind}_{at + 1}" for at in range(len(names))]
 
     def _connected(self) -> Any:
-        if not self.inputs and (shapes := getattr(self, "built_for", None)):
-            self.start_from(shapes)
+        if not self.inputs and self.built_for:
+            self.start_from(self.built_for)
         if not self.inputs:
             advice = "call it on a batch" if self.is_subclass else "start it with Input(shape)"
             raise ValueError(f"{self!r} has no shapes yet: {advice}.")

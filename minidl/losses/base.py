@@ -11,7 +11,11 @@ from minidl.support.arguments import Configurable, refuse_unsupported, snake_cas
 class Loss(Configurable):
     """Subclass this and write `forward`, or write `call(y_true, y_pred)` with `minidl.ops`."""
 
+    is_traced = False  # whether its `forward` comes from its `call`
+    reduction = contract.MEAN  # "sum" and "none" serve inside a loss of your own
+
     def __init__(self, *, name: str | None = None, **options: Any) -> None:
+        self.reduction = contract.reduction_of(options)
         refuse_unsupported(type(self).__name__, options)
         self.name = name or snake_case(type(self).__name__)
 
@@ -24,11 +28,18 @@ class Loss(Configurable):
 
     def forward(self, y_true: Array, y_pred: Array) -> tuple[Array, Backward]:
         """Return the losses (batch,), and a function from their gradient to that of `y_pred`."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs a forward or a call.")
+
+    def call(self, y_true: Any, y_pred: Any) -> Any:
+        """The losses before they are averaged, from arrays or from symbols."""
+        return contract.unreduced(self, y_true, y_pred)
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         """The mean loss of a batch."""
-        return contract.mean_loss(self, y_true, y_pred, sample_weight)
+        return contract.reduced(self, y_true, y_pred, sample_weight)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | contract.reduction_config(self)
 
 
 def per_sample(terms: Array, slopes: Array) -> tuple[Array, Backward]:

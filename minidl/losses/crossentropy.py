@@ -6,6 +6,7 @@ import numpy as np
 
 from minidl.layer import Array, Backward
 from minidl.losses.base import Loss, per_sample
+from minidl.losses.contract import reduction_config
 from minidl.ops import sigmoid
 from minidl.support import labels
 from minidl.support.tagged import Deferred
@@ -98,7 +99,7 @@ class SparseCategoricalCrossentropy(CategoricalCrossentropy):
         super().__init__(from_logits, 0.0, name=name, **options)
 
     def get_config(self) -> dict[str, Any]:
-        return {"from_logits": self.from_logits, "name": self.name}
+        return {"from_logits": self.from_logits, "name": self.name} | reduction_config(self)
 
     def targets(self, y_true: Array, y_pred: Array) -> Array:
         classes = np.arange(y_pred.shape[-1])

@@ -5,7 +5,7 @@ from typing import Any
 
 from minidl.layer import Array
 from minidl.losses.base import Loss, MeanSquaredError
-from minidl.losses.contract import by_row
+from minidl.losses.contract import unreduced
 from minidl.losses.crossentropy import (
     BinaryCrossentropy,
     CategoricalCrossentropy,
@@ -18,34 +18,34 @@ def binary_crossentropy(
     y_true: Any, y_pred: Any, from_logits: bool = False, label_smoothing: float = 0.0
 ) -> Array:
     """The mean of −y·log p − (1 − y)·log(1 − p)."""
-    return by_row(BinaryCrossentropy(from_logits, label_smoothing), y_true, y_pred)
+    return unreduced(BinaryCrossentropy(from_logits, label_smoothing), y_true, y_pred)
 
 
 def categorical_crossentropy(
     y_true: Any, y_pred: Any, from_logits: bool = False, label_smoothing: float = 0.0
 ) -> Array:
     """−Σₖ yₖ·log pₖ."""
-    return by_row(CategoricalCrossentropy(from_logits, label_smoothing), y_true, y_pred)
+    return unreduced(CategoricalCrossentropy(from_logits, label_smoothing), y_true, y_pred)
 
 
 def sparse_categorical_crossentropy(y_true: Any, y_pred: Any, from_logits: bool = False) -> Array:
     """−log p[label]."""
-    return by_row(SparseCategoricalCrossentropy(from_logits), y_true, y_pred)
+    return unreduced(SparseCategoricalCrossentropy(from_logits), y_true, y_pred)
 
 
 def mean_squared_error(y_true: Any, y_pred: Any) -> Array:
     """The mean of (y_pred − y_true)²."""
-    return by_row(MeanSquaredError(), y_true, y_pred)
+    return unreduced(MeanSquaredError(), y_true, y_pred)
 
 
 def mean_absolute_error(y_true: Any, y_pred: Any) -> Array:
     """The mean of |y_pred − y_true|."""
-    return by_row(MeanAbsoluteError(), y_true, y_pred)
+    return unreduced(MeanAbsoluteError(), y_true, y_pred)
 
 
 def huber(y_true: Any, y_pred: Any, delta: float = 1.0) -> Array:
     """The mean of half the squared error, which beyond ±delta goes on in a straight line."""
-    return by_row(Huber(delta), y_true, y_pred)
+    return unreduced(Huber(delta), y_true, y_pred)
 
 
 class FunctionLoss(Loss):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from minidl.ops.discrete import equal
 from minidl.ops.operation import OPERATIONS, Array, Operation, Result, Traced, float_type, operation
 from minidl.support.tensor import Tensor
 from minidl.support.trees import leaves
@@ -73,8 +74,8 @@ def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, dtype:
     return convert_to_tensor(np.linspace(start, stop, num, endpoint), dtype or "float32")
 
 
-def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = None) -> Any:
-    return convert_to_tensor(np.eye(N, M, k), dtype or "float32")
+def eye(N: Any, M: Any = None, k: int = 0, dtype: Any = None) -> Any:
+    return cast(equal(arange(N)[:, None] + k, arange(N if M is None else M)), dtype or "float32")
 
 
 class _Cast(Operation):

@@ -8,7 +8,7 @@ import numpy as np
 
 from minidl.layer import Array, Weight
 from minidl.optimizers import schedules
-from minidl.optimizers.clipping import check_limits, clip, gradient_of
+from minidl.optimizers.clipping import check_limits, clip, each_once, gradient_of, set_gradients
 from minidl.optimizers.stand_ins import may_be_compiled
 from minidl.support.arguments import Configurable, refuse_unsupported
 
@@ -44,8 +44,9 @@ class Optimizer(Configurable):
         """Return the new value of w, and change the slots in place."""
         raise NotImplementedError
 
-    def step(self, weights: Sequence[Weight]) -> None:
+    def step(self, weights: Iterable[Weight]) -> None:
         """Clip, decay and update each weight by its `grad`, then clear that for the next step."""
+        weights = each_once(weights)
         clip(self, [gradient_of(weight) for weight in weights])
         self.iterations += 1
         self.stepping = True
@@ -80,11 +81,8 @@ class Optimizer(Configurable):
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Weight]]) -> None:
         """Take one step with gradients from elsewhere."""
-        pairs = list(grads_and_vars)
-        for gradient, weight in pairs:
-            weight.grad[...] = np.reshape(gradient, weight.shape)
-        self.step([weight for _, weight in pairs])
-        for _, weight in pairs:
+        self.step(weights := set_gradients(grads_and_vars))
+        for weight in weights:
             if weight.on_applied:
                 weight.on_applied()
 

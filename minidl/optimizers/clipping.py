@@ -1,11 +1,33 @@
 """Getting gradients ready for a step: in their weights' form, and within the limit, if any."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from minidl.layer import Array, Weight
+
+
+def each_once(weights: Iterable[Weight]) -> list[Weight]:
+    """Two models that share a layer both list its weights, which must still take one step."""
+    if not (listed := list(dict.fromkeys(weights))):
+        raise ValueError(
+            "There are no weights to change. Ask for trainable_variables when the model has "
+            "been built and is not frozen."
+        )
+    return listed
+
+
+def set_gradients(pairs: Iterable[tuple[Any, Weight]]) -> list[Weight]:
+    """Put each gradient into its weight's `grad`. As in Keras, None leaves a weight out."""
+    given = [(np.asarray(g), weight) for g, weight in pairs if g is not None]
+    for g, weight in given:
+        if g.squeeze().shape != weight.grad.squeeze().shape:
+            raise ValueError(f"{weight!r} was given a gradient of shape {g.shape}.")
+    for g, weight in given:
+        weight.grad[...] = g.reshape(weight.shape)
+    return [weight for _, weight in given]
 
 
 def gradient_of(weight: Weight) -> Array:

@@ -1,5 +1,7 @@
 """Inputs, labels and their weights as arrays for one model, and arrays cut into batches."""
 
+import os
+import threading
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +12,8 @@ from minidl.layers.graph import Graph, fits
 from minidl.support.arguments import positive
 from minidl.support.trees import leaves, map_leaves
 from minidl.training.objective import for_each_output
+
+_starting: dict[int, Any] = {}  # a lock for each process, since a fork may copy one that is held
 
 
 class Batch(NamedTuple):
@@ -73,11 +77,7 @@ def as_batch(model: Graph, x: Any, y: Any = None, weights: Any = None) -> Batch:
 def model_inputs(model: Graph, x: Any) -> list[Array]:
     """An array for each of the model's inputs. A model that has no shapes yet takes theirs."""
     if not model.inputs:
-        several = isinstance(x, list | tuple) and model.is_subclass and _is_several(x)
-        if isinstance(x, Mapping):
-            model.start_from({name: _shape(one) for name, one in x.items()})
-        else:
-            model.start_from([_shape(one) for one in x] if several else _shape(x))
+        _start(model, x)
     inputs = model.inputs
     if isinstance(x, Mapping):
         x = model.in_order(dict(x))
@@ -86,6 +86,18 @@ def model_inputs(model: Graph, x: Any) -> list[Array]:
     )
     arrays = [_numbers(one) for one in (x if listed else [x])]
     return list(map(_with_channel, arrays, inputs)) if len(arrays) == len(inputs) else arrays
+
+
+def _start(model: Graph, x: Any) -> None:
+    """Threads that each built the model would each use weights of their own."""
+    with _starting.setdefault(os.getpid(), threading.RLock()):
+        if model.inputs:
+            return
+        several = isinstance(x, list | tuple) and model.is_subclass and _is_several(x)
+        if isinstance(x, Mapping):
+            model.start_from({name: _shape(one) for name, one in x.items()})
+        else:
+            model.start_from([_shape(one) for one in x] if several else _shape(x))
 
 
 def _is_several(x: Any) -> bool:

@@ -11,9 +11,10 @@ from minidl.fast.probe import kernels_work
 from minidl.graph.backprop import Program, differentiable
 from minidl.graph.programs import Programs, any_batch
 from minidl.graph.tracing import lower
-from minidl.layer import Array, Layer, Shape
+from minidl.layer import Array, Layer, Shape, Weight
 from minidl.optimizers import stand_ins
 from minidl.training.checks import pixels
+from minidl.training.checks.strays import refuse_strays
 from minidl.training.passes import Pass, Prepared, ending
 
 
@@ -76,6 +77,11 @@ class Engine(Programs):
         if purpose.backward:
             watched = [_output_of(layer, program) for layer in purpose.watch]
             program = differentiable(program, [*watched, *program.inputs * purpose.watch_inputs])
+        passed = _weights_passed(program)
+        frozen = set(passed).intersection(self.layer.non_trainable_variables)
+        spare = {weight: np.zeros(weight.shape, weight.dtype) for weight in frozen}
+        if purpose.backward and purpose.training:
+            refuse_strays(self.layer, plain)
         rescalers, find_kernel, compile_loss = pixels.input_rescalers(plain), None, None
         if self.compiled:
             from minidl.fast import substitution  # importing Numba takes a while
@@ -85,7 +91,9 @@ class Engine(Programs):
         if purpose.backward:
             stand_ins.offer(find_kernel, self.layer.weights)
         dtype = None if self.compiled else self.layer.dtype  # a compiled program converts
-        return Prepared(program, plain.inputs, endings, dtype, rescalers, compile_loss)
+        return Prepared(
+            program, plain.inputs, endings, dtype, rescalers, compile_loss, passed, spare
+        )
 
     def engines(self, shapes: Sequence[Shape]) -> dict[Any, set[bool]]:
         """For each layer, whether the instructions that it makes in training run compiled."""
@@ -104,6 +112,11 @@ class Engine(Programs):
 @lru_cache(maxsize=256)
 def _any_batch(shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
     return tuple(any_batch(shapes))
+
+
+def _weights_passed(program: Program) -> list[Weight]:
+    layers = (one.layer for one in program.instructions if one.output in program.needs_gradient)
+    return list(dict.fromkeys(weight for layer in layers for weight in layer.weights))
 
 
 def _output_of(layer: Layer, program: Program) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 from minidl import optimizers
 from minidl.callbacks import Callback, History
 from minidl.formats import exporting, model_file
+from minidl.graph.conventions import is_several_arguments
 from minidl.graph.symbols import caller
 from minidl.layer import Layer, Symbol
 from minidl.losses import Loss
@@ -60,7 +61,6 @@ class Model(Runnable, RetiredModelMethods):
         """
         refuse_unsupported("compile", options)
         checks.refuse_own_steps(self)
-        checks.refuse_taken_names(self)
         loss = one_or_list(loss) if isinstance(loss, list | tuple) else loss
         chosen = optimizers.get(optimizer), as_losses(loss), checked_metrics(metrics)
         if self.inputs:
@@ -97,7 +97,7 @@ class Model(Runnable, RetiredModelMethods):
         checks.require_compiled(self)
         checks.check_epochs(epochs, initial_epoch)
         listeners = checks.checked_callbacks(callbacks)
-        seed = self.seed if shuffle else None
+        seed = self.own_seed if shuffle else None
         source = intake.source_of(self, x, y, sample_weight, batch_size, seed, steps_per_epoch)
         checks.check_batch_size(source, batch_size)
         checks.check_class_weight(self, class_weight, sample_weight)
@@ -179,9 +179,10 @@ class Model(Runnable, RetiredModelMethods):
 
     def compute(self, args: Any, kwargs: dict[str, Any], training: bool) -> Any:
         """What `model(x)` does with arrays. Other arguments make `call` run on them directly."""
-        if len(args) > 1 or kwargs or (self.is_subclass and caller.get()):
+        others = kwargs or (args[1:] and not is_several_arguments(self, args))
+        if others or (self.is_subclass and caller.get()):
             return super().compute(args, kwargs, training)
-        inputs = model_inputs(self, args[0])
+        inputs = model_inputs(self, one_or_list(args))
         done = self.current_engine().run(inputs, TRAINING if training else PREDICTING, check=True)
         return done.packed([y.copy() for y in done.outputs])
 

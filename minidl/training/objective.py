@@ -9,7 +9,7 @@ from minidl import losses
 from minidl.layer import Array, Backward
 from minidl.losses import Loss
 from minidl.support.tagged import Deferred, Output
-from minidl.support.trees import map_leaves
+from minidl.support.trees import leaves, map_leaves
 from minidl.training.checks.losses import check_gradient, check_losses
 
 NO_LABELS = "There are no labels: pass y, or a dataset of (x, y) batches."
@@ -93,7 +93,14 @@ def _by_position(loss: Loss, y: Array, out: Any, weights: Array) -> tuple[float,
 
 def as_losses(given: Any) -> Any:
     """The `loss` argument of `compile`, with a Loss in the place of each name or function."""
-    return map_leaves(lambda one: None if one is None else losses.get(one), given)
+    made = map_leaves(lambda one: None if one is None else losses.get(one), given)
+    for loss in leaves(made, Loss):
+        if loss.reduction != Loss.reduction:
+            raise ValueError(
+                f"{type(loss).__name__} does not support reduction={loss.reduction!r} in compile, "
+                "which trains on the mean. Call it inside a loss function of your own."
+            )
+    return made
 
 
 def for_each_output(names: list[str], given: Any, what: str) -> list[Any]:

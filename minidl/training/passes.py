@@ -9,7 +9,7 @@ import numpy as np
 from minidl import ops
 from minidl.graph.backprop import Arrays, Program
 from minidl.graph.programs import by_output, input_gradients, like_output
-from minidl.layer import Array, Symbol
+from minidl.layer import Array, Symbol, Weight
 from minidl.layers import Activation, Dense, Softmax
 from minidl.support.tagged import Deferred, Output
 from minidl.support.trees import refill
@@ -28,6 +28,8 @@ class Prepared:
     dtype: str | None  # what to convert the inputs to
     rescalers: dict[int, pixels.Expecting]
     compile_loss: Callable[[Any], Any] | None
+    passed: list[Weight]  # the weights that the backward pass comes by
+    frozen: dict[Weight, Array]  # for those that do not learn, where their gradients go instead
 
     def check(self, inputs: Sequence[Array], predicting: bool = False) -> None:
         for position, rescaler in self.rescalers.items():
@@ -40,6 +42,7 @@ class Pass:
     def __init__(self, prepared: Prepared, inputs: list[Array]) -> None:
         self.prepared, self.program, self.inputs = prepared, prepared.program, inputs
         self.values, self._walk_back = self.program.run(inputs)
+        self._used: list[Array] | None = [weight.value for weight in prepared.passed]
         self.outputs = list(map(self.values.__getitem__, self.program.outputs))
         self.penalties = list(map(self.values.__getitem__, self.program.penalties))
 
@@ -72,7 +75,30 @@ class Pass:
                 program.gather(start, output, like_output(d, self.values[output]))
         for at, penalty in enumerate(program.penalties):
             start[penalty] = np.full_like(self.values[penalty], dpenalties[at] if dpenalties else 1)
-        return self._walk_back(start)
+        return self._walk_back_as_it_was(start)
+
+    def _walk_back_as_it_was(self, start: Arrays) -> Arrays:
+        """Use the weights of the forward pass, even after a step. Frozen ones gather nothing."""
+        used, self._used = self._used, None
+        if used is None:
+            raise ValueError(
+                "A backward function works once. Add the gradients up and pass their sum, or "
+                "call forward again."
+            )
+        pairs = zip(self.prepared.passed, used, strict=True)
+        moved = [(weight, weight.value, old) for weight, old in pairs if weight.value is not old]
+        grads = [(weight, weight.grad) for weight in self.prepared.frozen]
+        try:
+            for weight, _, old in moved:
+                weight.value = old
+            for weight, spare in self.prepared.frozen.items():
+                weight.grad = spare
+            return self._walk_back(start)
+        finally:
+            for weight, value, _ in moved:
+                weight.value = value
+            for weight, grad in grads:
+                weight.grad = grad
 
     def input_gradients(self, found: Arrays) -> Any:
         """dL/dx from what `backward` found, if the inputs were watched; a tuple for several."""

@@ -22,8 +22,7 @@ class Sequential(Model):
         if not self._trainable:
             self.trainable = False
 
-    @property
-    def layers(self) -> list[Layer]:
+    def _inner_layers(self) -> list[Layer]:
         return list(self._chain)
 
     def add(self, layer: Layer | Symbol) -> None:

@@ -15,6 +15,9 @@ class Runnable(Graph):
     """A graph with an engine, and all that a training loop needs to know of a model."""
 
     bookkeeping = BOOKKEEPING
+    _taken_names = (
+        Graph._taken_names | BOOKKEEPING | {"engine", "seed"}
+    )  # no names for a layer inside it
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

@@ -17,7 +17,7 @@ def summary_lines(
     The table is `line_length` wide, or as wide as it must be to cut nothing off.
     """
     engines, made_by = {}, {}
-    if graph.inputs or getattr(graph, "built_for", None):
+    if graph.inputs or graph.built_for:
         given = [one.shape for one in graph._connected().inputs]
         sized = [(None, *(n or 224 for n in shape[1:])) for shape in given]
         engines = graph.current_engine().engines(sized)

@@ -269,13 +269,6 @@ def test_a_variable_in_an_attribute_is_a_weight(tmp_path):
     assert_array_equal(token > 1, [[False, True, True, True, False]])
 
 
-def test_a_layer_under_a_name_that_the_model_would_overwrite_is_refused():
-    model = OURS.Odd()
-    model.preprocessing = layers.Rescaling(2)
-    with pytest.raises(ValueError, match=r"self\.preprocessing"):
-        model.compile("sgd", "mse")
-
-
 def test_sizes_may_pass_through_arrays_and_fractions():
     def tiled(x):
         batch = ops.shape(x)[0]

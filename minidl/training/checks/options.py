@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from minidl.callbacks import Callback, LambdaCallback
-from minidl.graph.holding import layers_in
+from minidl.graph.calling import require_init
 from minidl.training.checks.classes import class_count
 
 
@@ -21,18 +21,13 @@ def require_compiled(model: Any) -> None:
 
 
 def refuse_own_steps(model: Any) -> None:
+    require_init(model)
     for name in ("train_step", "test_step", "predict_step", "compute_loss"):
         if hasattr(model, name):
             raise ValueError(
                 f"{type(model).__name__} defines {name}, which minidl would never call. Add terms "
                 "to the loss with add_loss in call, or write the loop with model.forward."
             )
-
-
-def refuse_taken_names(model: Any) -> None:
-    for name in (*model.bookkeeping, "seed", "engine"):
-        if layers_in(getattr(model, name)):
-            raise ValueError(f"A model uses self.{name} itself. Give your layer another name.")
 
 
 def check_epochs(epochs: Any, initial_epoch: Any) -> None:
