@@ -225,9 +225,10 @@ show(figure, options.out / "places.png")
 # %% [markdown]
 r"""
 Trained on the drawn crops, it misses a plain ball near a corner, and it takes a square for a ball.
-Both faults come from the data. The drawn balls are never centred near the border, and although the
-convolutions work alike everywhere, the dense layer after `Flatten` has separate weights for each
-place. And no crop ever held a small white square, so nothing asked the network to care about
+The drawn balls are never centred near the border, and two things keep the network from carrying
+over to there what it learned in the middle. The dense layer after `Flatten` has separate weights
+for each place. And with no padding, no window of the last convolution is centred so far out. As for
+the square, no crop ever held a small white one, so nothing asked the network to care about
 roundness.
 
 A network learns the simplest rule that fits its training data, and that need not be the rule that
@@ -250,6 +251,7 @@ No. A dense weight is used once for each crop. A weight of the second convolutio
 
 Replace `Flatten` by `GlobalMaxPooling2D`, which keeps only the largest number of each feature map.
 The dense layer is then told whether a pattern was found, and not where. It also gets far smaller.
+That alone does not reach the very corners: the convolutions need `padding="same"` to look there.
 
 </details>
 
@@ -268,7 +270,7 @@ Both classes must go through exactly the same preparation.
 
 - Make it underfit, with `--filters 1 1 1 --epochs 3`.
 - Use one block, `--filters 16`. The network has more weights than before. Is it better?
-- Make the change of question 2, and look at the corners again.
+- Make the two changes of question 2, one at a time, and look at the corners again.
 - Remove the `Rescaling` layer, and watch the first epoch's loss.
 - Compare three values of `--seed` before you believe a difference between two settings.
 - Train on real frames: `--data football.zip` takes a YOLO export, or folders `ball/` and
