@@ -1,6 +1,7 @@
 """A model's graph as a picture, laid out and drawn by Graphviz."""
 
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ def plot_model(
     show_trainable: bool = False,
 ) -> Any:
     """Draw a box for each layer, as .png, .jpg, .svg or .pdf. In a notebook, return the picture."""
+    if not find_spec("pygraphviz"):
+        raise ImportError('plot_model needs an extra: in minidl\'s clone, pip install ".[plot]"')
     import pygraphviz
 
     suffix = one_of("to_file's ending", Path(to_file).suffix.lower(), *_SUFFIXES)
