@@ -93,17 +93,19 @@ class Scores:
         }
 
     def best_threshold(self) -> float:
-        """The threshold with the most hits, when three false finds cancel one.
+        """The threshold with the most hits, when ten false finds cancel one.
 
-        Few frames make that count jump about, so it is averaged over nearby thresholds.
+        It may not give more than one false find for every two objects, unless all thresholds do.
         """
         probabilities = np.concatenate([frame.peaks[:, 2] for frame in self.frames])
-        worth = np.where(np.concatenate([frame.hit >= 0 for frame in self.frames]), 1, -1 / 3)
+        is_hit = np.concatenate([frame.hit >= 0 for frame in self.frames])
+        if not is_hit.any():
+            return 0.5
+        # Few frames make the counts jump about. So a peak counts as a find by degrees: from 0 to
+        # 1, as its odds pass those of the threshold.
         thresholds = np.arange(5, 96) / 100
-        # How far each peak counts as a find: a soft step from 0 to 1 as its odds pass theirs.
-        ours, theirs = (
-            np.outer(1 - thresholds, probabilities),
-            np.outer(thresholds, 1 - probabilities),
-        )
-        gains = ours**3 / (ours**3 + theirs**3) @ worth
-        return float(thresholds[gains.argmax()]) if (worth > 0).any() else 0.5
+        ours = np.outer(1 - thresholds, probabilities) ** 3
+        counts = ours / (ours + np.outer(thresholds, 1 - probabilities) ** 3)
+        hits, false = counts @ is_hit, counts @ ~is_hit
+        allowed = false <= max(sum(len(frame.boxes) for frame in self.frames) / 2, false.min())
+        return float(thresholds[allowed][(hits - false / 10)[allowed].argmax()])

@@ -18,7 +18,7 @@ from minidl.workflow.finding.finder import Finder, Sizes, build_network, peaks_o
 from minidl.workflow.finding.patches import Stock, disguised, pasted, squares
 from minidl.workflow.finding.scoring import LEAST, centres, distances, widths
 
-EPOCHS, _PATCHES, _BATCH = 48, 5000, 64  # an epoch is that many new patches
+EPOCHS, _PATCHES, _BATCH = 96, 5000, 64  # an epoch is that many new patches
 _NARROWEST, _WIDEST = 10, 16  # pixels, of a usual object as the network sees it
 _QUICK_FRAME = 1920 * 1080  # pixels; a frame is kept larger only if its objects would vanish
 _MOST_FRAMES, _MOST_SEARCHED = 1500, 50  # that are cut from, and that one search goes through
