@@ -40,8 +40,11 @@ class Video:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser()
         self.problem: str | None = None
-        with self.path.open("rb") as file:
-            self._is_cut = _declared_bytes(file) > os.fstat(file.fileno()).st_size
+        try:
+            with self.path.open("rb") as file:
+                self._is_cut = _declared_bytes(file) > os.fstat(file.fileno()).st_size
+        except OSError as error:
+            raise UnreadableVideo(path, error.strerror or str(error)) from error
         with self._capture() as capture:
             rate = capture.get(_opencv().CAP_PROP_FPS)
             count = capture.get(_opencv().CAP_PROP_FRAME_COUNT)

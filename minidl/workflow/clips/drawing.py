@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from minidl.workflow.commands.output import claim
 Answer = dict[str, Any]
 YELLOW = (255, 220, 0)
 _PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
+_MOST_REPEATS = 300  # of one frame; a longer pause is a jump of the camera's clock
 _TRAIL = 15  # frames for which a track's earlier places are shown
 
 
@@ -66,23 +68,24 @@ def draw_photo(source: Path, answer: Answer, target: Path) -> Answer:
     return answer | {"drawn": str(target)}
 
 
-def draw_clip(source: Path, answers: Iterable[Answer], target: Path) -> Iterator[Answer]:
+def draw_clip(source: Path, answers: Iterator[Answer], target: Path) -> Iterator[Answer]:
     """Pass a clip's answers on, while writing the clip with them on it. The last gets `drawn`.
 
     The clip is decoded a second time, since an answer comes some frames after its own.
     """
-    video = Video(source)
+    first, video = next(answers), Video(source)  # a clip with no frame must leave no file
     frames, earlier = iter(video), deque[list[Answer]](maxlen=_TRAIL)
     with video_writer(target, video.rate) as add:
         written = 0
-        for answer in answers:
+        for answer in chain([first], answers):
             if "frame" not in answer:
                 break
             pixels = annotated(next(frames).pixels, answer, earlier)
             # A phone slows its frames in dim light. Repeating them keeps the clip's own pace.
-            while written <= round(answer["time"] * video.rate):
+            due = round(answer["time"] * video.rate) + 1
+            for _ in range(min(due - written, _MOST_REPEATS)):
                 add(pixels)
-                written += 1
+            written = due
             earlier.append(answer.get("found", []))
             yield answer
     yield answer | {"drawn": str(target)}

@@ -5,11 +5,13 @@ gives a map of them: one for each cell of `STRIDE` pixels, from the patch around
 """
 
 import math
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from minidl import layers
+from minidl.data.decoding import MAX_PIXELS
 from minidl.training.model import Model
 from minidl.training.sequential import Sequential
 
@@ -69,11 +71,11 @@ class Finder:
         """The finder that `as_model` gave, or None for any other model."""
         if (stored := model.preprocessing.get(_KEY)) is None:
             return None
-        try:
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
             sizes = Sizes(int(stored["frame_pixels"]), float(stored["object_width"]))
-            return cls(model, sizes, float(stored["threshold"]))
-        except (KeyError, TypeError, ValueError):
-            raise ValueError("This finder's settings are damaged. Train it again.") from None
+            if 0 < sizes.frame_pixels <= MAX_PIXELS and sizes.object_width > 0:
+                return cls(model, sizes, float(stored["threshold"]))
+        raise ValueError("This finder's settings are damaged. Train it again.")
 
     def as_model(self, name: str) -> Model:
         """The model, holding all that `of` needs, so that its file is enough to find `name`."""
