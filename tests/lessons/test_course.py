@@ -89,7 +89,7 @@ def test_backprop_takes_its_options(tmp_path, capsys):
 @pytest.mark.slow
 def test_convolution_opens_the_students_own_model(capsys):
     Sequential([Input((20, 30, 3)), layers.Conv2D(5, 3)]).save("runs/ball_cnn/model.keras")
-    convolution.main(["--image", str(DOCS / "images/augmented_batters.png")])
+    convolution.main(["--image", str(DOCS / "images/found_ball.jpg")])
     assert "(18, 28, 5)" in capsys.readouterr().out
 
     Sequential([Input((4,)), layers.Dense(1)]).save("dense.keras")
