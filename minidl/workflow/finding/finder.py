@@ -102,13 +102,18 @@ class Finder:
         peaks[:, :2] = np.minimum(peaks[:, :2] / scaled.shape[1::-1], 1) * frame.shape[1::-1]
         return peaks
 
-    def heat_map(self, scaled: np.ndarray) -> np.ndarray:
-        """For each cell of a scaled frame, the probability that an object's centre is in it."""
+    def heat_map(self, scaled: np.ndarray, cells: int = 4) -> np.ndarray:
+        """For each cell of a scaled frame, the probability that an object's centre is in it.
+
+        The kernels keep tables for every shape that they meet. So that shapes are few, the frame
+        is padded to a multiple of that many `cells`.
+        """
         import cv2
 
-        bottom, right = (MARGIN + -side % STRIDE for side in scaled.shape[:2])
+        rows, columns = (math.ceil(side / STRIDE) for side in scaled.shape[:2])
+        bottom, right = (MARGIN + -side % (cells * STRIDE) for side in scaled.shape[:2])
         padded = cv2.copyMakeBorder(scaled, MARGIN, bottom, MARGIN, right, cv2.BORDER_REPLICATE)
-        heat = self.model.predict_on_batch(padded[None])[0, :, :, 0]
+        heat = self.model.predict_on_batch(padded[None])[0, :rows, :columns, 0]
         if not np.isfinite(heat).all():
             raise ValueError("The model's outputs are not finite, so its weights are damaged.")
         return heat

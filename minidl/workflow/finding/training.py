@@ -102,7 +102,8 @@ def _add_false_finds(
     for frame, targets, _ in _scaled(chosen, finder.sizes):
         width, frame = frame.shape[1], disguised(frame, rng)
         targets = targets * frame.shape[1] / width
-        false = _clear_of(targets, peaks_of(finder.heat_map(frame), LEAST), finder.sizes)
+        heat = finder.heat_map(frame, cells=width // 64 + 1)  # steps of an eighth of its width
+        false = _clear_of(targets, peaks_of(heat, LEAST), finder.sizes)
         stock.background += squares(frame, false[:_FROM_A_FRAME, :2])
         count += int((false[:, 2] >= 0.5).sum())
     return {"frames": len(chosen), "false_finds": count}
