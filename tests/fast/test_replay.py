@@ -2,6 +2,7 @@
 
 import math
 import os
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -288,3 +289,13 @@ def test_a_classifier_predicts_in_one_replay_and_keeps_tiny_probabilities():
         np.testing.assert_allclose(model(x), np.exp(x), rtol=1e-5)
     (prepared,) = model.programs._prepared.values()
     assert [one.layer for one in prepared.program.instructions] == replays_of(model)
+
+
+def test_a_recording_keeps_no_weight_or_input_alive():
+    model, x = small_model(), IMAGES.copy()
+    for _ in range(2):
+        model.predict_on_batch(x)
+    gone = [weakref.ref(one) for one in (x, *(weight.value for weight in model.weights))]
+    model.set_weights(model.get_weights())
+    del x
+    assert replays_of(model) and not any(one() is not None for one in gone)
