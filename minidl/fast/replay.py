@@ -118,10 +118,9 @@ def _as_floats(dy: Array) -> Array:
 def replayed(program: Program) -> Program:
     """`program`, with each run of steps that may be replayed as one instruction, in stages too."""
     last_read, steps, done = last_reads(program), list[Instruction](), 0
+    allowed = partial(may_replay, program=program)
     while done < len(program.instructions):
-        ends = ends_from(
-            program.instructions, done, last_read, partial(may_replay, program=program)
-        )
+        ends = ends_from(program.instructions, done, last_read, allowed)
         run = program.instructions[done : max(ends, default=done + 1)]
         done += len(run)
         if isinstance(stage := run[0].layer, Stage):

@@ -12,7 +12,7 @@ from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import THREADS
 from minidl.fast.steps.base import Compiled, weights_unchanged
 from minidl.graph.backprop import Instruction, Program
-from minidl.layer import Array, Backward, Symbol
+from minidl.layer import Array, Backward, Symbol, Weight
 
 CACHED = 1_200_000  # how many float32 values a stage's largest array may hold
 STREAMED = 12_000_000  # weights that are far too many to stay in cache
@@ -27,7 +27,9 @@ class Stretch:
         self.program = replace(whole, instructions=tuple(steps), **ends)  # type: ignore[arg-type]
         chains = (step.layer.chain for step in steps if isinstance(step.layer, Compiled))
         self.layers = [site.layer for chain in chains for site in chain]
-        self.weights = list(dict.fromkeys(one for layer in self.layers for one in layer.weights))
+        # An attribute may hold a weight that belongs to another layer.
+        held = (one for layer in self.layers for one in (*layer.weights, *vars(layer).values()))
+        self.weights = list(dict.fromkeys(one for one in held if isinstance(one, Weight)))
 
     def instruction(self) -> Instruction:
         return Instruction(self, (self.source,), self.result, False)
@@ -93,7 +95,7 @@ def last_reads(program: Program) -> dict[Symbol, int]:
     """The number of the last instruction that reads each value. Results outlive them all."""
     last_read = {value: at for at, step in enumerate(program.instructions) for value in step.inputs}
     return last_read | dict.fromkeys(
-        (*program.outputs, *program.watched), len(program.instructions)
+        (*program.outputs, *program.watched, *program.penalties), len(program.instructions)
     )
 
 

@@ -212,15 +212,24 @@ def test_weights_that_shared_an_array_when_they_were_recorded(monkeypatch):
     assert_same_story(monkeypatch, story)
 
 
-@pytest.mark.parametrize("table", [False, True])
-def test_a_step_that_computes_in_numpy_is_not_replayed_even_if_listed(monkeypatch, table):
+def test_a_read_only_weight_that_is_borrowed_from_another_layer(monkeypatch):
+    def story(model):
+        bias = model.layers[-1].bias = layers.Layer().add_weight("bias", (4,), "ones")
+        bias.value.flags.writeable = False
+        seen = [model(IMAGES) for _ in range(2)]
+        bias.value = np.arange(4)
+        return [*seen, model(IMAGES)]
+
+    assert_same_story(monkeypatch, story)
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_step_that_computes_in_numpy_is_not_replayed_even_if_listed(monkeypatch, read_only):
     def forward(self, x, training):
         ones, zeros = constant(1.0, 5), constant(0.0, 5)
-        if not table:
-            return affine(x, ones * x.max(), zeros), None
-        once = ones * x.max()
-        once.flags.writeable = False
-        return affine(x, once, zeros), None
+        scale = ones * x.max()
+        scale.flags.writeable = not read_only
+        return affine(x, scale, zeros), None
 
     monkeypatch.setattr(elementwise.Activate, "forward", forward)
     model = after_conv(layers.AveragePooling2D(), layers.Activation("tanh"))

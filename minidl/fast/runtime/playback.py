@@ -12,7 +12,7 @@ _NOTHING = buffers.empty((0,))
 
 
 class Playback:
-    """A recording of y from (x, *weights), and perhaps of dx from (x, *weights, dy, *grads).
+    """A recording of y from (x, *weights), and perhaps of dx from (dy, x, *weights, *grads).
 
     Scratch arrays lie side by side in three blocks that each replay borrows: one for each pass, and
     one for what the first keeps for the second. y and dx are arrays of their own.
@@ -43,11 +43,8 @@ class Playback:
     def forward(self, given: list[Array]) -> tuple[Array, list[Array]]:
         """y, and what `backward` needs of this pass."""
         (tape, room), y = self._tapes[0], buffers.empty(self._shapes[0])
-        kept = [
-            buffers.empty(self._held) if self._held[0] else _NOTHING,
-            y,
-            *[draw() for draw in self._draws],
-        ]
+        held = buffers.empty(self._held) if self._held[0] else _NOTHING
+        kept = [held, y, *[draw() for draw in self._draws]]
         tape.play([buffers.empty(room), *kept, *given])
         return y, kept
 
