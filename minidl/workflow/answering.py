@@ -99,7 +99,7 @@ class Classifier:
         return {}
 
 
-def _reading(model: Model) -> tuple[tuple[int, int], dict[str, str]]:
+def _reading(model: Model) -> tuple[tuple[int, int], dict[str, Any]]:
     """The size and the other arguments of `read_image` that the model was trained with."""
     modes = interface.COLOR_MODES
     shapes = [[symbol.shape for symbol in end] for end in (model.inputs, model.outputs)]

@@ -55,8 +55,6 @@ class Inside:
 
 def _gives_maps(layer: Layer) -> bool:
     """Whether it ends in an activation, and its output still has rows and columns."""
-    activates = isinstance(layer, layers.ReLU) or getattr(layer, "activation", None) not in (
-        None,
-        "linear",
-    )
+    activation = getattr(layer, "activation", None) or "linear"
+    activates = isinstance(layer, layers.ReLU) or activation != "linear"
     return activates and len(layer.output.shape) == 4 and 1 not in layer.output.shape[1:3]

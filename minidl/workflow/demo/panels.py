@@ -111,8 +111,7 @@ class Panels:
     def maps(self, path: Path, index: int) -> str:
         """The maps of the layer at `index` for a photo."""
         with self._turn:
-            image, ground = self.view.seen(path)
-            maps = self.inside.maps(image, index)
+            maps, ground = self.view.maps(path, self.inside, index)
         pictures = [picture(with_heat(ground, values)) for values in maps.values]
         return html("maps", maps=maps, photo=picture(ground), pictures=pictures)
 

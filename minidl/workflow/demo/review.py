@@ -1,7 +1,6 @@
 """Reviewing doubtful labels. A choice changes one row of labels.csv, and never a photo."""
 
 import threading
-from pathlib import Path
 from typing import NamedTuple
 
 from minidl.data.layouts.spreadsheet import read_rows
@@ -95,7 +94,7 @@ class Review:
         row, path = self.photos.rows[name], self.photos.find(name) or self.photos.root / name
         used = row["split"] in SPLITS
         return {
-            "path": str(lasting_path(Path(path))),
+            "path": str(lasting_path(path)),
             "label": row["label"] if used else "",
             "split": row["split"] if used else "",
             "group": row["group"],

@@ -11,6 +11,7 @@ from minidl.data import image_shape, read_image
 from minidl.workflow.answering import Classifier
 from minidl.workflow.clips.answers import Answer
 from minidl.workflow.clips.drawing import annotated
+from minidl.workflow.demo.inside import Inside, Maps
 from minidl.workflow.demo.neighbours import Neighbours
 from minidl.workflow.demo.photos import Photos
 from minidl.workflow.finding.answering import Searcher
@@ -53,16 +54,19 @@ class ClassifierView:
         self.answerer, self.photos = answerer, photos
         self.neighbours = Neighbours(run, answerer, photos)
 
-    def seen(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
-        """The image that the model is given, and a small one to draw its maps on."""
-        return read_image(path, self.answerer.size, **self.answerer.options), fitted(path, SMALL)
+    def maps(self, path: Path, inside: Inside, index: int) -> tuple[Maps, np.ndarray]:
+        """A layer's maps for a photo, and the picture that they cover."""
+        return inside.maps(self._input(path), index), fitted(path, SMALL)
+
+    def _input(self, path: Path) -> np.ndarray:
+        return read_image(path, self.answerer.size, **self.answerer.options)
 
     def shown(self, path: Path, answer: Answer, in_full: bool) -> dict[str, Any]:
         """The pictures that go with an answer. All but the photo come only `in_full`."""
         photo = fitted(path, LARGE)
         if not in_full:
             return {"photo": picture(photo)}
-        image, label = self.seen(path)[0], self.answerer.class_names.index(answer["label"])
+        image, label = self._input(path), self.answerer.class_names.index(answer["label"])
         heat = heat_maps(self.answerer.model, image[None], np.array([label]))
         nearest = self.neighbours.of(image)
         for one in nearest:
@@ -80,12 +84,18 @@ class FinderView:
     def __init__(self, finder: Finder) -> None:
         self.finder, self.answerer = finder, Searcher(finder)
 
-    def seen(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
-        """The patch around the likeliest place, since a whole frame's maps are too fine to show."""
+    def maps(self, path: Path, inside: Inside, index: int) -> tuple[Maps, np.ndarray]:
+        """Those of the patch around the likeliest place: a whole frame's are too fine to show."""
         frame = read_image(path)
         x, y, _ = self.finder.peaks(frame, 0)[0]
         patch = self._patches(frame, [{"x": x, "y": y}])[0]
-        return patch, np.asarray(Image.fromarray(patch).resize((SMALL, SMALL)))
+        maps = inside.maps(patch, index)
+        # The convolutions do not pad, so a map's cells cover only the middle of the patch.
+        cells = maps.values.shape[1]
+        stride = 2 ** int(np.log2(_CLOSE_UP / cells))
+        edge = (_CLOSE_UP - cells * stride) // 2
+        middle = (edge, edge, _CLOSE_UP - edge, _CLOSE_UP - edge)
+        return maps, np.asarray(Image.fromarray(patch).resize((SMALL, SMALL), box=middle))
 
     def shown(self, path: Path, answer: Answer, in_full: bool) -> dict[str, Any]:
         """The pictures that go with an answer. All but the photo come only `in_full`."""

@@ -3,13 +3,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from minidl import workflow
 from minidl.data import scan_folder
-from minidl.workflow.demo.review import Review
+from minidl.workflow.demo.review import Doubt, Review
 from minidl.workflow.run.folder import RunFolder
-from tests.workflow.photos import contents
+from tests.data.clips import write_clip
+from tests.workflow.photos import STRONG, contents, photo
 
 
 def labels(run):
@@ -92,6 +94,30 @@ def test_another_file_in_a_photos_place_is_not_taken_for_it(mislabelled, tmp_pat
     shutil.copy(photos / "train/grün/1.png", photos / "train/grün/0.png")
     found = Review(RunFolder(tmp_path / "run")).photos
     assert found.find("train/grün/0.png") is None and found.find("train/grün/1.png")
+
+
+@pytest.mark.parametrize("change", ["nothing", "cache emptied", "moved", "moved and named"])
+def test_the_frames_of_clips_are_found_and_reviewed(tmp_path, monkeypatch, change):
+    monkeypatch.setenv("MINIDL_CACHE_DIR", str(tmp_path / "cache"))
+    data, run, rng = tmp_path / "clips", RunFolder(tmp_path / "run"), np.random.default_rng(0)
+    for label, tint in zip("ab", STRONG, strict=False):
+        (data / label).mkdir(parents=True)
+        for number in range(4):
+            write_clip(
+                data / label / f"{number}.avi", [np.array(photo(rng, tint, 32)) for _ in "xy"]
+            )
+    workflow.train(data, run.path, model="prototype", weights=None)
+    before = labels(run.path)
+    if change == "cache emptied":
+        shutil.rmtree(tmp_path / "cache/clips")
+    elif change != "nothing":
+        data = data.rename(tmp_path / "new")
+    review = Review(run, data if change == "moved and named" else None)
+    assert all(map(review.photos.find, review.photos.rows))
+    review.choose(Doubt("a/2.avi/000001", "a", "b", None), "b")
+    after = labels(run.path)
+    assert len(after) == len(before) == 16 and list(after.values()).count("b") == 9
+    assert after[review.photos.find("a/2.avi/000001")] == "b"
 
 
 def test_a_run_of_format_1_gets_a_table(tmp_path, monkeypatch):
