@@ -71,8 +71,9 @@ def unreduced(loss: Any, y_true: Any, y_pred: Any) -> Any:
     A built-in loss reduces only the last axis, as Keras's do. A learner's scores whole samples.
     """
     if loss.is_traced:  # its own `call` has come here through `super()`
+        kinds: Any = type(loss).__mro__
         loss = copy.copy(loss)
-        loss.__class__ = next(one for one in type(loss).__mro__ if not one.is_traced)
+        loss.__class__ = next(one for one in kinds if not one.is_traced)
     built_in = type(loss).forward.__module__.startswith("minidl.")
 
     def formula(y_true: Any, y_pred: Any) -> Result:

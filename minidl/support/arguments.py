@@ -37,7 +37,6 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "optional": (False,),
     "profile_batch": (0,),
     "ragged": (None, False),
-    "reduction": ("sum_over_batch_size", "mean", "auto"),
     "renorm": (False,),
     "renorm_momentum": (0.99,),
     "run_eagerly": (False, True),
