@@ -40,9 +40,9 @@ class Photos:
         frames = {name: self.find(name) for name in self.rows if _is_frame(name)}
         self._names = {str(path): name for name, path in frames.items() if path}
         by_digest = {self.rows[name]["sha256"]: name for name in frames}
-        for path in written if frames else ():  # those of a clip that has moved
-            if not self.name_of(path) and (name := by_digest.get(_digest(Path(path)))):
-                self._names[path], self._found[name] = name, frames[name] or Path(path)
+        for old in written if frames else ():  # those of a clip that has moved
+            if not self.name_of(old) and (name := by_digest.get(_digest(Path(old)))):
+                self._names[old], self._found[name] = name, frames[name] or Path(old)
 
     def find(self, name: str) -> Path | None:
         """The photo's file, or None if it is gone or has changed."""
