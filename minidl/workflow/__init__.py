@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 _HOMES = {
-    "check": "audit.findings",
+    "check": "audit.examining",
     "train": "commands.train",
     "evaluate": "commands.evaluate",
     "predict": "commands.predict",

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from minidl.support.text_tables import one_line
-from minidl.workflow.audit.findings import check
+from minidl.workflow.audit.examining import check
 from minidl.workflow.commands.output import Results, claim, counts_table
 from minidl.workflow.run.folder import write_text
 

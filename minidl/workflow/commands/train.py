@@ -12,7 +12,8 @@ from minidl.support.files import PathLike
 from minidl.support.terminal import note
 from minidl.support.text_tables import text_table
 from minidl.support.words import counted
-from minidl.workflow.audit.findings import Audit, check
+from minidl.workflow.audit.examining import check
+from minidl.workflow.audit.findings import Audit
 from minidl.workflow.commands.output import Results
 from minidl.workflow.evaluation import table_of_classes
 from minidl.workflow.finding.runs import find_run
