@@ -10,8 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from minidl.fast.kernels.activations import CLIP, Activation, clip, larger, smooth_in_place
-from minidl.fast.kernels.channelwise import NOTHING, affine
+from minidl.fast.kernels.activations import (
+    CLIP,
+    IDENTITY,
+    Activation,
+    clip,
+    larger,
+    smooth_in_place,
+)
+from minidl.fast.kernels.channelwise import NOTHING, affine, constant
 from minidl.fast.kernels.moving import clear
 from minidl.fast.kernels.summing import accumulate, zeros
 from minidl.fast.runtime import buffers
@@ -156,6 +163,10 @@ def convolve(
         total = zeros(y.shape)
         add_weight_gradient(x, taps, starts, w, total, rows_at_once=16)
         affine(total, scale, shift, activation, other, out=y)
+        return
+    if not clips and len(scale) == 1 and len(starts) <= 32:  # a classifier's sigmoid
+        convolve(x, starts, taps, w, scale, shift, IDENTITY, y, other=other)
+        affine(y, constant(1.0, 1), constant(0.0, 1), activation, out=y)  # needs no new kernel
         return
     kernel, down, across = _cut(len(starts), len(taps), len(scale), pooled, clips)
     kernel(
