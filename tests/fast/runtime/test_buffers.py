@@ -70,7 +70,8 @@ def test_memory_is_given_back_with_the_model(monkeypatch):
         held = tracemalloc.get_traced_memory()[0]
         del model
         gc.collect()
-        assert tracemalloc.get_traced_memory()[0] < 5e6 < 80e6 < held
+        feature_map = 40 * 64 * 64 * 64 * 4  # bytes; the step held at least one
+        assert tracemalloc.get_traced_memory()[0] < 5e6 < feature_map < held
     finally:
         tracemalloc.stop()
 

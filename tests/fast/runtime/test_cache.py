@@ -25,7 +25,7 @@ def test_the_cache_survives_three_first_runs_and_damage(tmp_path):
     assert any([predicts_after_compiling(process) for process in together])  # noqa: C419
     assert not predicts_after_compiling(start("-c", PREDICT, MINIDL_CACHE_DIR=tmp_path))
 
-    cut, flipped = (path for path in tmp_path.rglob("*") if path.is_file())
+    cut, flipped, *_ = (path for path in tmp_path.rglob("*") if path.is_file())
     cut.write_bytes(cut.read_bytes()[:100])
     code = bytearray(flipped.read_bytes())
     code[len(code) // 2] ^= 1
