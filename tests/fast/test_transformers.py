@@ -188,12 +188,12 @@ def test_a_product_that_is_left_to_numpy_keeps_to_one_thread():
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: x + x[:3],
-        lambda x: x * x[:3],
-        lambda x: x[:, 0].T @ x[:3, 0],
-        lambda x: ops.einsum("btc,btd->cd", x, x[:3]),
-        lambda x: attention()(x, x[:3]),
-        lambda x: attention(mask=lambda x: x[:3, :, :19] > 0)(x),
+        lambda x: x + x[:4],
+        lambda x: x * x[:4],
+        lambda x: x[:, 0].T @ x[:4, 0],
+        lambda x: ops.einsum("btc,btd->cd", x, x[:4]),
+        lambda x: attention()(x, x[:4]),
+        lambda x: attention(mask=lambda x: x[:4, :, :19] > 0)(x),
     ],
 )
 def test_sizes_that_differ_only_in_a_large_batch_never_reach_a_kernel(function):
