@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from minidl.ops.operation import Array, Operation, Result
+from minidl.ops.operation import Array, Result, operation
 
 
-@Operation
+@operation
 def fourier(x1: Array, x2: Array) -> Result:
     """F(x1 + i·x2) over the last two axes. F is linear, so the backward pass is its conjugate."""
     y = np.fft.fft2(x1 + 1j * x2)

@@ -138,7 +138,8 @@ def test_formulas_sliders_and_answers_work_with_no_network(built, page):
     page.route(re.compile("^https?:"), lambda route: (outside.append(route.request), route.abort()))
     for chapter in CHAPTERS:
         page.goto((built / "lessons" / f"{chapter}.html").as_uri())
-        page.wait_for_selector("mjx-container")
+        if page.locator(".math").count():
+            page.wait_for_selector("mjx-container")
         assert page.locator("mjx-merror").count() == 0
         assert "$" not in page.inner_text("article")
     assert outside == []

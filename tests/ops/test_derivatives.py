@@ -181,7 +181,9 @@ CASES = {
     "full": entrywise(lambda x: ops.full((2, 3), ops.sum(x))),
     "cast": entrywise(lambda x: ops.cast(x, "float32") * ops.cast(ops.cast(x, "int32"), "float32")),
     "split": along(lambda x, *_: ops.multiply(*ops.split(ops.stack([x, x**2]), 2))),
-    "fft2": one_axis(lambda x, *_: ops.stack(ops.fft2((x[..., None], 1 - x[..., None] ** 2)), -1)),
+    "fourier": one_axis(
+        lambda x, *_: ops.stack(ops.fft2((x[..., None], 1 - x[..., None] ** 2)), -1)
+    ),
     "slice": one_axis(lambda x, *_: ops.slice(x, [0] * len(x.shape), [-1] * len(x.shape))),
     "unstack": one_axis(lambda x, axis, _: ops.unstack(x, axis=axis)[-1]),
     # These are flat wherever they have a slope, so each is a factor of something that is not.

@@ -102,7 +102,6 @@ USES = {
     "joins": lambda ops, x: ops.stack([ops.concatenate([x, -x], axis=1)] * 2, axis=2),
     "split": lambda ops, x: ops.split(x, 3, axis=2)[1] * ops.split(x, [2], axis=2)[0],
     "slice": lambda ops, x: ops.slice(x, (0, 1, 1), (1, 2, 2)),
-    "fft2": lambda ops, x: ops.stack(ops.fft2((x, x * x))),
     "unstack": lambda ops, x: ops.unstack(x, axis=1)[2],
     "copies": lambda ops, x: ops.roll(ops.repeat(ops.tile(x, (1, 2, 1)), 2, axis=2), 1, axis=1),
     "pad": lambda ops, x: ops.pad(x, [(0, 0), (1, 2), (0, 1)], constant_values=3),
@@ -141,3 +140,13 @@ def test_positions_and_defaults(name):
     for mine, keras_own in zip(ours, theirs[: len(ours)], strict=True):
         assert mine.name == keras_own.name
         assert mine.default is mine.empty or mine.default == pytest.approx(keras_own.default)
+
+
+def test_the_fourier_transform_which_only_minidl_reads_back(tmp_path):
+    def use(ops, x):
+        return ops.stack(ops.fft2((x, x * x)), axis=1)
+
+    model_of(minidl, use).save(path := tmp_path / "model.keras")
+    expected = use(keras.ops, keras.ops.convert_to_tensor(X))
+    for found in (use(minidl.ops, X), minidl.models.load_model(path).predict(X, verbose=0)):
+        np.testing.assert_allclose(np.asarray(found), expected, 2e-5, 2e-6)
