@@ -82,7 +82,7 @@ def main(argv: Sequence[str]) -> int:
 
     note(f"Timing {len(rows)} of {len(ROWS)} rows on {', '.join(sides)}. Keep the machine idle.")
     if len(rows) == len(ROWS):
-        note("This takes about half an hour on two cores; --help shows how to choose rows.")
+        note("All the rows take a long time; --help shows how to choose rows.")
     results = []
     with tempfile.TemporaryDirectory(prefix="minidl-bench-") as scratch:
         folder = writable_folder(options.inputs or scratch).resolve()
