@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from minidl.graph import tracing
-from minidl.graph.conventions import Arguments, split_training
+from minidl.graph.conventions import Arguments, split_training, trains_by_default
 from minidl.graph.examples import Shape
 from minidl.graph.symbols import Symbol, caller, trace
 from minidl.ops.operation import Array, Traced
@@ -21,16 +21,16 @@ augmenting: ContextVar[bool] = ContextVar("augmenting", default=True)
 def call(layer: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
     """Without a `training` flag, a call takes the mode of the layer that makes it.
 
-    At the top that is prediction, except for a layer that only `augments`: nobody calls one of
-    those to get the same images back.
+    At the top that is the default in its `call`, or else prediction. A layer that only `augments`
+    is an exception: nobody calls one of those to get the same images back.
     """
     require_init(layer)
     args, kwargs, training = split_training(layer, args, kwargs)
     if not trace.get() and leaves((args, kwargs), Symbol):
         return tracing.record_call(layer, args, kwargs, training)
     if training is None:
-        outer = caller.get()
-        training = outer[1] if outer else layer.augments and augmenting.get()
+        outer, by_default = caller.get(), layer.augments or trains_by_default(layer)
+        training = outer[1] if outer else by_default and augmenting.get()
     if trace.get():
         return tracing.enter(layer, args, kwargs, training)
     x = _as_arrays(args[0])

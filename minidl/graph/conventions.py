@@ -54,6 +54,12 @@ def split_training(
     return args, kwargs, training if training is None else bool(training)
 
 
+def trains_by_default(layer: Any) -> bool:
+    """Whether its `call` is written with `training=True`."""
+    flag = parameters(type(layer).call).get("training")
+    return flag is not None and flag.default is True
+
+
 def run_call(layer: Any, args: Arguments, kwargs: dict[str, Any], training: bool) -> Any:
     """`layer.call`, which is told the mode if it asks."""
     if "training" in parameters(type(layer).call):

@@ -36,7 +36,7 @@ class Trainer:
             loss = self.objective(y, leaves(out), weights, model.losses)
             self.watch.check_loss(loss.total)
             self.scores.add(loss, y, leaves(out))
-            back_model(one_or_list(loss.backward()))
+            back_model(one_or_list(loss.backward()), with_dx=False)
             model.optimizer.step(model.current_engine().trainable)
 
 

@@ -1,8 +1,9 @@
 """The public step: `forward` on a whole model, which runs its prepared program."""
 
+from collections.abc import Callable
 from typing import Any
 
-from minidl.layer import Array, Backward
+from minidl.layer import Array
 from minidl.layers.graph import Graph
 from minidl.support import seeding
 from minidl.training import replaying
@@ -15,9 +16,7 @@ class Runnable(Graph):
     """A graph with an engine, and all that a training loop needs to know of a model."""
 
     bookkeeping = BOOKKEEPING
-    _taken_names = (
-        Graph._taken_names | BOOKKEEPING | {"engine", "seed"}
-    )  # no names for a layer inside it
+    _taken_names = Graph._taken_names | BOOKKEEPING | {"engine", "seed"}
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -42,7 +41,7 @@ class Runnable(Graph):
             self.programs = Engine(self, self.engine)
         return self.programs
 
-    def forward(self, x: Any, training: bool = False) -> tuple[Any, Backward]:
+    def forward(self, x: Any, training: bool = False) -> tuple[Any, Callable[..., Any]]:
         """The outputs for one batch, and the function that goes backward from their gradient.
 
         In training, each call draws new dropout masks and moves batch normalization's averages.
@@ -53,19 +52,21 @@ class Runnable(Graph):
             return replaying.as_inner_layer(engine, inputs, training)
         wants_dx = self.needs_input_gradient
         purpose = Purpose(training, scored=True, backward=True, watch_inputs=wants_dx)
-        step, weights = self.steps_trained, [weight.value for weight in engine.weights]
-        with seeding.moment(step):
+        # Only training counts as a step, but dropout that is forced on needs new masks outside it.
+        moment = (self.steps_trained,) if training else (self.steps_trained, next(self._draws))
+        start = replaying.Repeatable(engine, purpose, moment)
+        with seeding.moment(*moment):
             done = engine.run(inputs, purpose, check=self.unseen_data)
         if training and self.unseen_data:
             self.pixel_range, self.unseen_data = pixels.range_of(inputs[0]), False
         self.steps_trained += bool(training)
         self.losses = done.penalties
 
-        def backward(dy: Any) -> Any:
+        def backward(dy: Any, with_dx: bool = True) -> Any:
             found = done.backward(dy)
             if wants_dx:
                 return done.input_gradients(found)
-            # A training loop has no use for dL/dx, so it is only computed if someone looks at it.
-            return replaying.later(self, inputs, purpose, step, weights, dy)
+            # Most loops have no use for dL/dx, so it is only computed if someone looks at it.
+            return start.input_gradient(done, dy) if with_dx else None
 
         return done.packed(done.tagged()), backward

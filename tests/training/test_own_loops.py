@@ -107,3 +107,47 @@ def test_a_loss_may_penalise_a_weight_of_the_model(model):
     model.compile(optimizers.SGD(0.25), lambda y, out: ops.sum(kernel**2), engine=model.engine)
     model.train_on_batch(X, X)
     np.testing.assert_allclose(kernel.value, before / 2, rtol=1e-5)
+
+
+@pytest.mark.parametrize("engine", ["numpy", "fast"])
+@pytest.mark.parametrize("change", ["x", "dy", "out", "frozen", "step"])
+def test_the_input_gradient_is_that_of_its_own_pass_whenever_it_is_used(engine, change):
+    parts = [layers.Dense(4), layers.BatchNormalization(), layers.Dense(4, "tanh")]
+    model = Sequential([Input((4,)), *parts])
+    model.engine, x, dy = engine, X.copy(), X[::-1].copy()
+    expected = np.asarray(copy.deepcopy(model).forward(x, training=True)[1](dy))
+    out, back = model.forward(x, training=True)
+    dx = back(dy)
+    if change == "step":
+        optimizers.SGD(1).step(model.trainable_variables)
+    elif change == "frozen":
+        model.trainable = False
+    else:
+        {"x": x, "dy": dy, "out": out}[change][...] = 7
+    np.testing.assert_allclose(dx, expected, atol=1e-6)
+    assert parts[1].trainable == (change != "frozen")
+
+
+def test_an_input_gradient_that_can_no_longer_be_found_is_refused(model):
+    dx = go_back(model)
+    model.weights[0].value -= 1  # this writes into the array that the pass used
+    with pytest.raises(ValueError, match="has changed since"):
+        np.asarray(dx)
+
+
+def test_forced_dropout_draws_new_masks_outside_training_too():
+    model = Model(start := Input((64,)), layers.Dropout(0.5)(start, training=True))
+    ones = np.ones((4, 64), "float32")
+    (first, back), (second, _) = model.forward(ones), model.forward(ones)
+    assert not np.array_equal(first, second) and model.steps_trained == 0
+    np.testing.assert_array_equal(back(ones), first)
+
+
+def test_a_default_of_training_holds_only_where_nobody_else_decides():
+    class Doubling(layers.Layer):
+        def call(self, x, training=True):
+            return 2 * x if training else x
+
+    np.testing.assert_array_equal(Doubling()(X), 2 * X)
+    np.testing.assert_array_equal(Doubling()(X, training=False), X)
+    np.testing.assert_array_equal(Sequential([Doubling()]).predict(X, verbose=0), X)
