@@ -1,12 +1,13 @@
 """The one image reader behind training and prediction: a file as a viewer shows it, in 8 bits."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from minidl.data.decoding import MAX_PIXELS, deep_values, opened
 from minidl.data.intensity import check_range, to_bytes
+from minidl.fast.probe import kernels_work
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike
 
@@ -52,51 +53,82 @@ def read_image(
     keeps all of it, "crop" keeps its middle, "pad" adds black bars. `intensity_range` gives the
     values of black and white in a 16-bit, 32-bit or float file; by default its own values decide.
     """
-    image = read_picture(
-        path,
-        size,
-        color_mode=color_mode,
-        interpolation=interpolation,
-        aspect=aspect,
-        intensity_range=intensity_range,
-    )
+    image = Reader(size, color_mode, interpolation, aspect, intensity_range).picture(path)
     return np.array(image).reshape(image.height, image.width, -1)
 
 
-def read_picture(
-    path: PathLike,
-    size: Size | None = None,
-    *,
-    color_mode: str = "rgb",
-    interpolation: str = "bilinear",
-    aspect: str = "stretch",
-    intensity_range: Sequence[float] | None = None,
-) -> "Image":
+def read_picture(path: PathLike, size: Size | None = None, **options: Any) -> "Image":
     """`read_image`, as a Pillow image."""
-    from PIL import Image
+    return Reader(size, **options).picture(path)
 
-    one_of("color_mode", color_mode, *_MODES)
-    one_of("interpolation", interpolation, *_FILTERS)
-    one_of("aspect", aspect, "stretch", "crop", "pad")
-    check_range(intensity_range)
-    target = None if size is None else height_and_width(size)[::-1]
-    with opened(path) as image:
-        region = None
-        if target and image.format in ("JPEG", "MPO") and interpolation != "nearest":
-            # A JPEG decodes at 1/2, 1/4 or 1/8 size for a fraction of the work. The margin leaves
-            # the last step to the filter, so that the result is close to that of a full decode.
-            width, height = target[::-1] if _orientation(image) >= 5 else target
-            drafted = image.draft(None, (width * 3 // 2, height * 3 // 2))
-            region = drafted and drafted[1]
-        deep = deep_values(image, path)
-        image.load()
-        orientation = _orientation(image)
-        if deep is not None:
-            image = _eight_bit(*deep, intensity_range)
-        image = _in_mode(image, _MODES[color_mode])
-        wanted = target[::-1] if target and orientation >= 5 else target
+
+class _Decoded(NamedTuple):
+    """A picture as its file stores it. `region` is the part to keep: a draft may have an excess."""
+
+    image: "Image"
+    region: tuple[float, float, float, float]
+    orientation: int
+
+
+class Reader:
+    """The arguments of `read_image`, checked once for any number of files."""
+
+    def __init__(
+        self,
+        size: Size | None,
+        color_mode: str = "rgb",
+        interpolation: str = "bilinear",
+        aspect: str = "stretch",
+        intensity_range: Sequence[float] | None = None,
+    ) -> None:
+        one_of("color_mode", color_mode, *_MODES)
+        one_of("interpolation", interpolation, *_FILTERS)
+        one_of("aspect", aspect, "stretch", "crop", "pad")
+        check_range(intensity_range)
+        self.target = None if size is None else height_and_width(size)[::-1]
+        self.mode, self.interpolation, self.aspect = _MODES[color_mode], interpolation, aspect
+        self.intensity_range = intensity_range
+
+    def picture(self, path: PathLike) -> "Image":
+        """The file, upright and at the reader's size."""
+        return self._fitted(*self._decoded(path))
+
+    def read_into(self, out: np.ndarray, path: PathLike, compiled: bool) -> None:
+        """Fill `out` with it. If `compiled`, a kernel may do the resizing, to the same values."""
+        image, region, orientation = self._decoded(path)
+        how = self.mode, self.interpolation, self.aspect, orientation
+        is_usual = how == ("RGB", "bilinear", "stretch", 1) and image.size != self.target
+        if compiled and is_usual and kernels_work():
+            from minidl.fast.kernels.photo_resizing import resize_into
+
+            if resize_into(out, image, *region[2:]):
+                return
+        out[:] = np.asarray(self._fitted(image, region, orientation)).reshape(out.shape)
+
+    def _decoded(self, path: PathLike) -> _Decoded:
+        with opened(path) as image:
+            region = None
+            if self.target and image.format in ("JPEG", "MPO") and self.interpolation != "nearest":
+                # A JPEG decodes at 1/2, 1/4 or 1/8 size for a fraction of the work. The margin
+                # leaves the last step to the filter, so the result is close to a full decode's.
+                width, height = self.target[::-1] if _orientation(image) >= 5 else self.target
+                drafted = image.draft(None, (width * 3 // 2, height * 3 // 2))
+                region = drafted and drafted[1]
+            deep = deep_values(image, path)
+            image.load()
+            orientation = _orientation(image)
+            if deep is not None:
+                image = _eight_bit(*deep, self.intensity_range)
+            return _Decoded(_in_mode(image, self.mode), region or (0, 0, *image.size), orientation)
+
+    def _fitted(
+        self, image: "Image", region: tuple[float, float, float, float], orientation: int
+    ) -> "Image":
+        from PIL import Image
+
+        wanted = self.target[::-1] if self.target and orientation >= 5 else self.target
         if wanted and wanted != image.size:
-            image = _resized(image, region or (0, 0, *image.size), wanted, interpolation, aspect)
+            image = _resized(image, region, wanted, self.interpolation, self.aspect)
         return image.transpose(Image.Transpose[_UPRIGHT[orientation]]) if orientation > 1 else image
 
 

@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from minidl.data.decoding import UnreadableImage, deep_values, opened
-from minidl.data.images import CHANNELS, Size, height_and_width, read_picture
+from minidl.data.images import CHANNELS, Reader, Size, height_and_width
 from minidl.data.intensity import extremes, usual_range
-from minidl.support.arguments import one_of
 from minidl.support.cores import cores
 from minidl.support.files import PathLike, writable_folder
 from minidl.support.terminal import console, note
 
 MEMORY_BUDGET = 512 * 2**20  # bytes; a larger array of images is backed by a file
+_MANY = 500  # files, from which resizing them by a kernel is worth loading it
 _MEASURED = 300  # files that decide the scale of a data set
 
 T = TypeVar("T")
@@ -41,14 +41,11 @@ def read_images(
 
     Unreadable files are left out and returned with their reasons, for `report_unreadable`.
     """
-    one_of("color_mode", color_mode, *CHANNELS)
+    reader, compiled = Reader(size, color_mode, **options), len(paths) >= _MANY
     images = empty_images((len(paths), *height_and_width(size), CHANNELS[color_mode]))
-
-    def read(index: int) -> None:
-        picture = read_picture(paths[index], size, color_mode=color_mode, **options)
-        images[index] = np.asarray(picture).reshape(images.shape[1:])
-
-    done, unreadable = for_each_file(read, paths, "Reading images")
+    done, unreadable = for_each_file(
+        lambda row: reader.read_into(images[row], paths[row], compiled), paths, "Reading images"
+    )
     return LoadedImages(keep_rows(images, list(done)), np.array(list(done), np.intp), unreadable)
 
 
@@ -100,6 +97,9 @@ def for_each_file(
             except OSError as error:
                 reasons[index] = error.strerror or str(error)
 
+    # Once a block this large has been freed, glibc keeps smaller ones for the next file. Otherwise
+    # it returns them to the system each time, and fetching them again takes as long as decoding.
+    np.empty(30 * 2**20, np.uint8)
     step = min(32, len(paths) // (16 * cores()) + 1)
     chunks = [range(len(paths))[start : start + step] for start in range(0, len(paths), step)]
     pool = ThreadPoolExecutor(cores())

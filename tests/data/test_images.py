@@ -200,3 +200,18 @@ def test_a_git_lfs_pointer_is_named(tmp_path):
     (tmp_path / "a.jpg").write_bytes(b"version https://git-lfs.github.com/spec/v1\noid sha256:0")
     with pytest.raises(UnreadableImage, match="Git LFS"):
         read_image(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize("size", [(24, 24), (70, 31), (1, 1), (150, 200)])
+def test_many_files_are_resized_to_the_very_pixels_of_one(tmp_path, monkeypatch, size):
+    monkeypatch.setattr(loading, "_MANY", 1)
+    rng, paths = np.random.default_rng(0), []
+    for number, shape in enumerate([(1, 1), (24, 24), (24, 90), *rng.integers(1, 400, (30, 2))]):
+        picture = Image.fromarray(rng.integers(0, 256, (*shape, 3), np.uint8))
+        exif = Image.Exif()
+        exif[0x0112] = 6 if number % 5 == 4 else 1
+        mode, ending = [("RGB", "jpg"), ("RGBA", "png"), ("CMYK", "jpg"), ("L", "jpg")][number % 4]
+        paths.append(tmp_path / f"{number}.{ending}")
+        picture.convert(mode).save(paths[-1], exif=exif)
+    expected = [read_image(path, size) for path in paths]
+    np.testing.assert_array_equal(read_images(paths, size).images, expected)
