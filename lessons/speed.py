@@ -219,7 +219,8 @@ print(f"four products: {m1 + m2 + m3:g} {m2 - m3 - m4:g}")
 # %% [markdown]
 r"""
 Both ways give 13 and 24. Used down and across an image, the method makes a 2×2 tile of outputs with
-16 products in place of 36.
+16 products in place of 36. minidl uses a larger form of it, with 4×4 tiles, for most 3×3
+convolutions, so the last rung of our ladder had its help already.
 
 ## How we know that it is right
 

@@ -21,8 +21,8 @@ OPTIMIZER = {"float64": 1e-10, "float32": 1e-6}
 DISTANCE = 1e-10  # from an image to a prototype
 
 # In float32 a rounding error now and then flips a ReLU or a pooling tie, and training amplifies
-# that: Keras has drifted from itself by 2e-3 in the loss and 5e-2 in the movement. A run may also
-# drift DRIFT_FACTOR times as far as Keras does from itself in that very run.
+# that, even between two runs of Keras. So these limits are wide, and a run may instead drift
+# DRIFT_FACTOR times as far as Keras does from itself.
 STEP_LOSS = {"float64": 1e-8, "float32": 1e-2}
 STEP_MOVEMENT = {"float64": 1e-8, "float32": 1e-1}
 DRIFT_FACTOR = 10

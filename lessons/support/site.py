@@ -44,16 +44,22 @@ def gather_pages(pages: Path) -> None:
         shutil.copy(file, pages)
     for page in pages.rglob("*.md"):
         page.write_text(_with_links_for_the_site(page), "utf-8")
-    course = ["docs/course", *(f"lessons/{name}" for name in CHAPTERS)]
-    course += ["docs/exercises", "docs/running-the-chapters"]
-    docs = sorted(f"docs/{page.stem}" for page in pages.glob("docs/*.md"))
-    others = [name for name in docs if name not in course] + [one.stem for one in ROOT.glob("*.md")]
-    groups = {"The course": course, "The library": [name for name in others if name != "README"]}
     front = (pages / "README.md").read_text("utf-8")
-    for caption, names in groups.items():
+    for caption, names in _sidebar(front).items():
         front += "\n".join(["\n```{toctree}", ":hidden:", f":caption: {caption}\n"])
         front += "\n".join(["", *names, "```\n"])
     (pages / "README.md").rename(pages / "index.md").write_text(front, "utf-8")
+
+
+def _sidebar(readme: str) -> dict[str, list[str]]:
+    """The pages as the README's last tables group them, with the chapters after the course's."""
+    tables = readme.partition("## Documentation")[2].strip().split("\n\n")
+    groups = {
+        table.split("|")[1].strip(): re.findall(r"\]\((.+?)\.md\)", table) for table in tables
+    }
+    course = next(iter(groups.values()))
+    course[1:1] = [f"lessons/{name}" for name in CHAPTERS]
+    return groups
 
 
 def _with_links_for_the_site(page: Path) -> str:

@@ -1,4 +1,4 @@
-"""Milestone 2: your own framework finds the ball.
+"""Milestone 2: your own framework tells ball from no ball.
 
 In the exercise ball_cnn, minidl ran your layers. Now the graph, the loss and the loop are yours
 too. minidl only draws the crops: 32x32 pixels of a pitch, half of them with a ball.
