@@ -79,7 +79,9 @@ def main(arguments: Sequence[str]) -> int:
     if any(plan.epochs for plan in plans.values()):
         packages += ["keras", "tensorflow"]
         if not (find_spec("keras") and find_spec("tensorflow")):
-            raise ImportError('The comparison needs Keras: in the clone, pip install ".[keras]".')
+            raise ImportError(
+                'The comparison needs Keras: in the clone, pip install -e ".[keras]".'
+            )
     report.claim(options.out)
     data = {
         name: studies.load(options.data, plan, options.ball_class) for name, plan in plans.items()

@@ -15,7 +15,6 @@ from minidl.data import synthetic
 from minidl.support.terminal import say
 from minidl.workflow.commands.exits import clear_errors
 from parity import lockstep, studies, verdict
-from parity.architectures import is_keras
 from parity.textbook import MODELS
 from parity.twins import Architecture
 
@@ -32,12 +31,7 @@ class Textbook(Architecture):
         return self.name
 
     def make(self, library: Any, randomness: bool) -> tuple[Any, Any]:
-        model = MODELS[self.name](library, self.size)
-        if is_keras(library) and model.dtype == "float64":  # its GELU rounds √2 to float32
-            for layer in model.layers:
-                if getattr(layer, "activation", None) is library.activations.gelu:
-                    layer.activation = lambda x: x * (1 + library.ops.erf(x / np.sqrt(2))) / 2
-        return model, None
+        return MODELS[self.name](library, self.size), None
 
 
 def batches_for(name: str) -> lockstep.Batches:

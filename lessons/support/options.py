@@ -53,12 +53,7 @@ def share(text: str) -> float:
 SPECIAL: dict[Any, Any] = {bool: {"action": "store_true"}, list: {"nargs": "+"}}
 count = whole(1)
 BALL_CLASS = ("--ball-class", str, "ball", "a YOLO export's name for the ball")
-GROUP_BY = (
-    "--group-by",
-    str,
-    None,
-    'split afresh, grouped by "prefix", "folder" or a regex',
-)
+GROUP_BY = ("--group-by", str, None, 'split afresh, grouped by "prefix", "folder" or a regex')
 EPOCHS = ("--epochs", count, 10, "passes over the digits")
 
 OPTIONS: dict[str, list[Option]] = {

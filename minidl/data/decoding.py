@@ -60,7 +60,7 @@ def opened(path: PathLike) -> Iterator["Image"]:
             reason = f"it is past the limit of {MAX_PIXELS:,} pixels; save a smaller copy"
             raise UnreadableImage(path, reason) from None
         except ImportError:
-            reason = 'HEIC photos need the heic extra: in minidl\'s clone, pip install ".[heic]"'
+            reason = 'HEIC photos need the heic extra: in minidl\'s clone, pip install -e ".[heic]"'
             raise UnreadableImage(path, reason) from None
         except MemoryError:
             raise

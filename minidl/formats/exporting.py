@@ -47,7 +47,7 @@ def export(
     extra, modules = ("onnx", ["tf2onnx"]) if format == "onnx" else ("keras", [])
     if not all(map(importlib.util.find_spec, ["keras", "tensorflow", *modules])):
         raise ImportError(
-            f'Exporting to {format} needs an extra: in minidl\'s clone, pip install ".[{extra}]"'
+            f'Exporting to {format} needs an extra: in minidl\'s clone, pip install -e ".[{extra}]"'
         )
 
     config = Writer(model, for_export=True).config()

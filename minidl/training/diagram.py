@@ -29,7 +29,7 @@ def plot_model(
 ) -> Any:
     """Draw a box for each layer, as .png, .jpg, .svg or .pdf. In a notebook, return the picture."""
     if not find_spec("pygraphviz"):
-        raise ImportError('plot_model needs an extra: in minidl\'s clone, pip install ".[plot]"')
+        raise ImportError('plot_model needs an extra: in minidl\'s clone, pip install -e ".[plot]"')
     import pygraphviz
 
     suffix = one_of("to_file's ending", Path(to_file).suffix.lower(), *_SUFFIXES)

@@ -1,4 +1,3 @@
-import re
 import socket
 
 import h5py
@@ -26,22 +25,6 @@ def test_features_and_logits_match_pytorch(public_data, engine):
         model.compile(engine=engine)
         found = model.predict(reference["images"], verbose=0)
         np.testing.assert_allclose(found, reference[name], rtol=0, atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"input_shape": (33, 48, 1), "classes": 3}, {"include_top": False, "pooling": "max"}],
-)
-def test_without_weights_the_layers_are_those_of_keras(options):
-    keras = pytest.importorskip("keras")
-    ours = EfficientNetB0(weights=None, **options)
-    theirs = keras.applications.EfficientNetB0(weights=None, **options)
-    for one, other in zip(ours.layers, theirs.layers, strict=True):
-        assert re.sub(r"_\d+$", "", one.name) == re.sub(r"_\d+$", "", other.name)
-        assert one.output.shape == other.output.shape
-        assert [w.shape for w in one.weights] == [tuple(w.shape) for w in other.weights]
-        for key in ("padding", "strides", "epsilon", "momentum", "rate", "activation"):
-            assert one.get_config().get(key) == other.get_config().get(key)
 
 
 def test_the_top_20_layers_and_any_size():

@@ -1,4 +1,4 @@
-"""MobileNetV2, ResNet50 and VGG16: timm's answers with its weights, and Keras's layers without."""
+"""The ImageNet models: timm's answers with its weights, and Keras's layers without."""
 
 import re
 
@@ -47,6 +47,8 @@ def test_a_daisy_gets_pytorchs_logits_and_its_name(name, public_data):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
+        ("EfficientNetB0", {"input_shape": (33, 48, 1), "classes": 3}),
+        ("EfficientNetB0", {"include_top": False, "pooling": "max"}),
         ("MobileNetV2", {"input_shape": (33, 48, 1), "classes": 3, "alpha": 0.35}),
         ("MobileNetV2", {"include_top": False, "alpha": 1.3, "pooling": "max"}),
         ("ResNet50", {"input_shape": (33, 48, 3), "classes": 3}),
@@ -62,7 +64,7 @@ def test_without_weights_the_layers_are_those_of_keras(name, options):
         assert re.sub(r"_\d+$", "", one.name) == re.sub(r"_\d+$", "", other.name)
         assert one.output.shape == other.output.shape
         assert [w.shape for w in one.weights] == [tuple(w.shape) for w in other.weights]
-        for key in ("padding", "strides", "epsilon", "momentum", "max_value", "activation"):
+        for key in ("padding", "strides", "epsilon", "momentum", "rate", "max_value", "activation"):
             assert one.get_config().get(key) == other.get_config().get(key)
 
 

@@ -111,7 +111,7 @@ def test_refusals_come_before_any_work(tmp_path, monkeypatch):
         model.export(tmp_path / "a.keras", format="onnx")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     for name, extra in (("a.tflite", "keras"), ("a.onnx", "onnx")):
-        with pytest.raises(ImportError, match=rf'pip install "\.\[{extra}\]"'):
+        with pytest.raises(ImportError, match=rf'pip install -e "\.\[{extra}\]"'):
             model.export(tmp_path / name)
 
 

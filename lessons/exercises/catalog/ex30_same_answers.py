@@ -157,5 +157,5 @@ def check(student: Student) -> str:
         return "\n".join(["Your framework, minidl and Keras agree.", *lines])
     skipped = "Keras is not installed, so it was skipped. To add it, run this in minidl's clone:"
     return "\n".join(
-        ["Your framework and minidl agree.", *lines, skipped, 'pip install ".[keras]"']
+        ["Your framework and minidl agree.", *lines, skipped, 'pip install -e ".[keras]"']
     )

@@ -35,7 +35,7 @@ App = Callable[[Any, Any, Any], Awaitable[None]]  # as the ASGI standard has it
 def listen(port: int) -> socket:
     """A socket on the loopback address. Port 0 is any free one."""
     if not find_spec("gradio"):
-        raise ImportError('The demo needs Gradio: in minidl\'s clone, pip install ".[demo]"')
+        raise ImportError('The demo needs Gradio: in minidl\'s clone, pip install -e ".[demo]"')
     try:
         return create_server((LOOPBACK, port))
     except (OSError, OverflowError):
