@@ -1,7 +1,10 @@
 """A clip as training data: some of its frames, kept as image files in the user's cache."""
 
 import hashlib
+import os
 import shutil
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,14 +16,17 @@ from minidl.data.zips import lasting_path
 from minidl.support.files import cache_folder, stand_in, writable_folder
 from minidl.support.words import counted
 
+LIMIT = 2 * 10**9  # bytes of frames; past it, the clips that were used longest ago go
+_IN_USE = 24 * 3600  # seconds after its last use, in which some run may still read a clip's frames
 _A_SECOND, _FEWEST, _MOST = 2, 8, 50  # frames; without a most, a long clip would outweigh the rest
 _LONGEST_SIDE = 1024  # pixels, which no model's input passes
-_PROBLEM = "problem.txt"
+_FOLDER, _PROBLEM = "clips", "problem.txt"
 
 
 def with_frames(samples: list[Sample]) -> tuple[list[Sample], list[str]]:
     """`samples`, with frames in place of each clip, and remarks."""
     clips = [sample.path for sample in samples if is_video(sample.path.name)]
+    _mark_as_used(sample.path.parent for sample in samples)  # a run's labels.csv lists frames
     if not clips:
         return samples, []
     stills = {sample.path.with_suffix("") for sample in samples if is_image(sample.path.name)}
@@ -30,6 +36,7 @@ def with_frames(samples: list[Sample]) -> tuple[list[Sample], list[str]]:
     folders, unreadable = for_each_file(
         lambda row: _kept_frames(clips[row]), clips, "Reading clips"
     )
+    _make_room()
     remarks += [f"Skipped {clip}: {reason}." for clip, reason in unreadable.items()]
     frames = {clips[row]: sorted(folder.glob("*.jpg")) for row, folder in folders.items()}
     for row, folder in folders.items():
@@ -56,7 +63,8 @@ def _kept_frames(clip: Path) -> Path:
     with clip.open("rb") as file:
         name = f"clip{int(hashlib.file_digest(file, 'sha256').hexdigest()[:16], 16)}"
     place = hashlib.sha256(bytes(lasting_path(clip))).hexdigest()[:8]  # a copy has its own frames
-    folder = cache_folder() / "clips" / f"{name}-{place}"
+    folder = cache_folder() / _FOLDER / f"{name}-{place}"
+    _mark_as_used([folder])
     if not folder.exists():
         partial = writable_folder(stand_in(folder))
         try:
@@ -66,6 +74,27 @@ def _kept_frames(clip: Path) -> Path:
         finally:
             shutil.rmtree(partial, ignore_errors=True)
     return folder
+
+
+def _mark_as_used(folders: Iterable[Path]) -> None:
+    """Of `folders`, those in the cache get the present time."""
+    cache = lasting_path(cache_folder() / _FOLDER)
+    for folder in set(folders):
+        if lasting_path(folder.parent) == cache:
+            with suppress(OSError):
+                os.utime(folder)
+
+
+def _make_room() -> None:
+    """Remove the frames of the clips that were used longest ago, until the rest fit `LIMIT`."""
+    total = 0
+    with suppress(OSError):  # another process is making room
+        used = {one: one.stat().st_mtime for one in (cache_folder() / _FOLDER).glob("clip*")}
+        for folder in sorted(used, key=used.__getitem__, reverse=True):
+            total += sum(file.stat().st_size for file in folder.iterdir())
+            if total > LIMIT and used[folder] < time.time() - _IN_USE:
+                # Renamed first, so that an interruption leaves no clip with half of its frames.
+                shutil.rmtree(folder.rename(stand_in(folder)))
 
 
 def _write_frames(video: Video, folder: Path, name: str) -> None:

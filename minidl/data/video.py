@@ -1,5 +1,6 @@
 """Reading and writing a clip one frame at a time, so that its length costs no memory."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -56,7 +57,7 @@ class Video:
 
     def frames(self, step: int = 1) -> Iterator[VideoFrame]:
         """Every `step`th frame, from the middle of the first step on."""
-        cv2 = _opencv()
+        cv2, waiting = _opencv(), None
         number, time, failures, damaged = 0, -1.0, 0, False
         with self._capture() as capture:
             while failures < _MOST_FAILURES:
@@ -66,10 +67,17 @@ class Video:
                 damaged, failures = damaged or failures > 0, 0
                 stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
                 time = stamp if stamp > time else time + 1 / self.rate
+                if waiting:
+                    yield waiting
+                waiting = None
                 if number % step == step // 2 and (bgr := capture.retrieve()[1]) is not None:
-                    yield VideoFrame(number, time, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, bgr))
+                    waiting = VideoFrame(number, time, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, bgr))
                 number += 1
-        if not number:
+        if self._is_cut:  # the cut may go through the last frame, and the decoder makes up the rest
+            number, time = number - 1, time - 1 / self.rate
+        elif waiting:
+            yield waiting
+        if number < 1:
             raise UnreadableVideo(self.path, self._why_empty())
         end = time + 1 / self.rate
         if self._is_cut or self.stated / self.rate > end + _MOST_TRIMMED:
@@ -97,7 +105,8 @@ class Video:
         if self._is_cut:
             return (
                 "it is cut off, and no frame can be found in what is left (most cameras put the "
-                "index of frames at the end); copy or download it again"
+                "index of frames at the end); copy or download it again, or if the recording "
+                "itself broke off, rebuild the index with a repair tool such as untrunc"
             )
         return "it is damaged, or holds no video that OpenCV decodes; save it as H.264 in an .mp4"
 
@@ -131,12 +140,15 @@ def _opencv() -> Any:
 
 
 def _declared_bytes(file: BinaryIO) -> int:
-    """How long an AVI, Matroska or MP4 file says that it is, or 0.
+    """How long an AVI, Matroska, MPEG-TS or MP4 file says that it is, or 0.
 
     The stated number of frames cannot tell a cut: it counts those that an editor has hidden, or
     is only an estimate from the length of the sound.
     """
-    start = file.read(256)
+    start = file.read(1024)
+    for packet, first in ((188, 0), (192, 4)):  # MPEG-TS has whole packets, each marked with a G
+        if start[first::packet].startswith(b"GGGGG"):
+            return math.ceil(file.seek(0, os.SEEK_END) / packet) * packet
     if start.startswith(b"RIFF"):
         return int.from_bytes(start[4:8], "little") % (2**32 - 1)  # all ones if it was streamed
     if start.startswith(b"\x1aE\xdf\xa3"):

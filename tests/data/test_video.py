@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -33,11 +34,23 @@ def test_a_cut_off_clip_gives_its_good_frames_and_says_so(tmp_path, ending):
     video = Video(cut_off(path))
     left = [frame.pixels for frame in video]
     assert 10 < len(left) < 40 and "cut off" in video.problem
-    np.testing.assert_array_equal(left[:-1], whole[: len(left) - 1])
+    np.testing.assert_array_equal(left, whole[: len(left)])
+
+
+@pytest.mark.parametrize("ending", [".ts", ".m2ts"])
+def test_a_camcorders_clip_is_cut_off_if_its_last_packet_is(tmp_path, ending):
+    path = tmp_path / f"a{ending}"
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 25, (64, 48))
+    for frame in noise(30, (48, 64)):
+        writer.write(frame)
+    writer.release()
+    assert len(list(whole := Video(path))) == 30 and whole.problem is None
+    path.write_bytes(path.read_bytes()[:-5001])
+    assert 10 < len(list(cut := Video(path))) < 30 and "cut off" in cut.problem
 
 
 def test_a_file_without_frames_names_the_cause(tmp_path):
-    with pytest.raises(UnreadableVideo, match=r"cut off.*index"):
+    with pytest.raises(UnreadableVideo, match=r"cut off.*index.*again.*repair"):
         Video(cut_off(write_clip(tmp_path / "a.mp4", noise(20))))
     for content, cause in ((b"", "empty"), (b"some notes", "no video")):
         (tmp_path / "b.mp4").write_bytes(content)

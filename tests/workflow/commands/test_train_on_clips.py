@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -40,6 +42,22 @@ def test_odd_clips_are_named(clips):
         said = " ".join(found.remarks)
         assert "IMG_0.avi: it is cut off" in said and "IMG_1.avi: the file is empty" in said
         assert "Live Photo" in said and len(set(found.clips.values())) == 10
+
+
+def test_past_the_limit_the_frames_that_were_used_longest_ago_go(clips, tmp_path, monkeypatch):
+    found = scan_folder(clips)
+    folders = list(dict.fromkeys(path.parent for path in found.paths))
+    for day, folder in enumerate(folders):
+        os.utime(folder, (day * 86400,) * 2)
+    (tmp_path / "labels.csv").write_text(f"path,label\n{found.paths[0]},a\n")
+    scan_folder(tmp_path / "labels.csv", strict=False)
+    wanted = [folders[0], *folders[4:]]
+    room = sum(file.stat().st_size for folder in wanted for file in folder.iterdir())
+    monkeypatch.setattr("minidl.data.clip_frames.LIMIT", room)
+    scan_folder(clips, ["b"], strict=False)
+    assert set(folders[0].parent.iterdir()) == set(wanted)
+    monkeypatch.setattr("minidl.data.clip_frames.LIMIT", 0)
+    assert all(path.exists() for path in scan_folder(clips).paths)
 
 
 def test_keras_s_loader_leaves_clips_out_as_keras_does(clips):
