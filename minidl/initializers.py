@@ -104,8 +104,11 @@ class VarianceScaling(Initializer):
         deviation = math.sqrt(self.scale / max(1, fan * math.prod(taps)))
         rng = _generator(self.seed)
         if self.distribution == "uniform":
-            unit = rng.uniform(-math.sqrt(3), math.sqrt(3), shape)
-        elif self.distribution == "truncated_normal":
+            values = np.empty(shape, dtype)  # filled in parts, since each draw is in float64
+            for part in np.array_split(values.reshape(-1), values.size // 2**20 + 1):
+                part[:] = rng.uniform(-math.sqrt(3), math.sqrt(3), part.size) * deviation
+            return values
+        if self.distribution == "truncated_normal":
             unit = _truncated_normal(rng, shape)
             deviation /= 0.87962566  # the deviation of a unit normal cut at ±2
         else:

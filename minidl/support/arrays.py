@@ -7,16 +7,18 @@ import numpy as np
 
 def conformed(given: Any, old: np.ndarray, owner: object) -> np.ndarray:
     """`given`, in the shape and dtype of the `old` array that it replaces, and in C order."""
-    # `value -= step` wrote into the old array; a new one shows that the weight changed.
-    array = np.array(given, old.dtype, order="C", copy=given is old or None)
+    array = np.asarray(given, old.dtype, order="C")
     if array.shape != old.shape:
         raise ValueError(f"{owner!r} cannot take a value of shape {array.shape}.")
-    return on_cache_line(array)
+    # `value -= step` wrote into the old array; a new one shows that the weight changed.
+    return on_cache_line(array, copy=given is old)
 
 
-def on_cache_line(array: np.ndarray) -> np.ndarray:
+def on_cache_line(array: np.ndarray, copy: bool = False) -> np.ndarray:
     """A large float32 array at an address that is a multiple of 64, where vectors load fastest."""
-    if array.size < 16384 or array.dtype != np.float32 or array.ctypes.data % 64 == 0:
+    if array.size < 16384 or array.dtype != np.float32:
+        return array.copy() if copy else array
+    if array.ctypes.data % 64 == 0 and not copy:
         return array
     room = np.empty(array.nbytes + 64, np.uint8)
     moved = np.ndarray(array.shape, np.float32, room, -room.ctypes.data % 64)
