@@ -1,9 +1,18 @@
 """Kernels that only move values."""
 
 from minidl.fast.runtime import buffers
-from minidl.fast.runtime.cache import inlined, linked
+from minidl.fast.runtime.cache import formula, inlined, linked
 from minidl.fast.runtime.cpu import LANES, THREADS
-from minidl.fast.runtime.simd import add_to, full, load, spaced, store, transposed
+from minidl.fast.runtime.simd import (
+    add_to,
+    full,
+    keep_rolled,
+    load,
+    prefetch,
+    spaced,
+    store,
+    transposed,
+)
 from minidl.fast.runtime.threads import Floats, Kernel, Offsets, share, tasks_for
 from minidl.layer import Array
 from minidl.layers.window import Margins
@@ -14,6 +23,15 @@ def clear(array: Floats, start: int, stop: int) -> None:
     """array[start:stop] = 0."""
     for at in range(start, stop, LANES):
         store(array, 0, at, stop - at, full(1, 1, 0.0))
+
+
+@formula
+def fetch(array: Floats, turn: int, step: float) -> None:
+    """Ask for array[turn · step :][:step], so that a loop brings it into cache bit by bit."""
+    first = int(turn * step)
+    for at in range(0, int(step) + 1, 16):
+        keep_rolled()
+        prefetch(array, first + at)
 
 
 @Kernel

@@ -7,12 +7,13 @@ import numpy as np
 
 from minidl.fast.kernels.activations import larger
 from minidl.fast.kernels.channelwise import NOTHING
-from minidl.fast.kernels.moving import clear
+from minidl.fast.kernels.offset_tables import Sweep
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES, vectors_for
-from minidl.fast.runtime.simd import add_to, full, keep_rolled, load, store, where
+from minidl.fast.runtime.forking import cached_property
+from minidl.fast.runtime.simd import fma, full, keep_rolled, load, load_or_zeros, store, where
 from minidl.fast.runtime.threads import Floats, Kernel, Offsets, share, tasks_for
-from minidl.layer import Array, Shape
+from minidl.layer import Array
 
 
 @cache
@@ -54,54 +55,78 @@ def _forward_kernel(vectors: int, averaging: bool) -> Kernel:
 def _backward_kernel(vectors: int, averaging: bool) -> Kernel:
     @Kernel
     def unpool(
-        task: int, tasks: int, images: int, cells: int, channels: int, dy: Floats, table: Offsets,
-        factors: Floats, fresh: int, dx: Floats,
+        task: int, tasks: int, images: int, most: int, channels: int, dy: Floats, table: Offsets,
+        winners: Floats, marks: Floats, x: Floats, slope: Floats, offset: Floats, dx: Floats,
     ) -> None:  # fmt: skip
-        pixels, size = len(table) // cells, len(dx) // images
+        pixels = len(table) // most
         first, last = share(task, tasks, images)
         for image in range(first, last):
-            clear(dx, image * size, (image + fresh) * size)
-            # Cells are outermost, so that a write does not wait for an overlapping one before it.
-            for cell in range(cells):
-                for at in range(0, channels, vectors * LANES):
-                    n = channels - at
-                    for pixel in range(pixels):
+            for at in range(0, channels, vectors * LANES):
+                n, source = channels - at, image * (len(dy) // images) + at
+                for pixel in range(pixels):
+                    out, total = (image * pixels + pixel) * channels + at, full(1, vectors, 0.0)
+                    if len(x):
+                        total = fma(
+                            load(x, 0, out, n, vectors),
+                            load(slope, 0, at, n, vectors),
+                            load(offset, 0, at, n, vectors),
+                        )
+                    for k in range(pixel * most, (pixel + 1) * most):
                         keep_rolled()
-                        offset = table[np.uintp(pixel * cells + cell)]
-                        out = (image * pixels + pixel) * channels
-                        g = load(dy, out, at, n, vectors)
+                        window, mark = table[np.uintp(k)], marks[np.uintp(k)]
+                        g = load_or_zeros(dy, window, source, n, vectors)
                         if averaging:
-                            g = g * factors[np.uintp(pixel)]
+                            total = fma(g, mark, total)
                         else:
-                            g = where(load(factors, out, at, n, vectors) != cell, 0.0, g)
-                        add_to(dx, offset, image * size + at, n, g, offset >= 0)
+                            won = load_or_zeros(winners, window, source, n, vectors)
+                            total = total + where(won != mark, 0.0, g)
+                    store(dx, 0, out, n, total)
 
     return unpool
 
 
 class Pooler:
-    """Pools images of one shape. `cells` is the table, and `output_shape` that of one sample."""
+    """Pools images of one shape."""
 
-    def __init__(self, cells: Array, output_shape: Shape, averaging: bool) -> None:
-        self.cells, self.output_shape, self.averaging = cells, output_shape, averaging
-        self.shares = (1 / (cells >= 0).sum(axis=1)).astype(np.float32)
-        self.shares.flags.writeable = False
-        self._kind = vectors_for(output_shape[-1], 2), averaging
+    def __init__(self, sweep: Sweep, averaging: bool) -> None:
+        self.sweep, self.averaging = sweep, averaging
+        self.shares = _fixed(1 / (sweep.cells >= 0).sum(axis=1))
+        self._kind = vectors_for(sweep.channels, 2), averaging
 
-    def _common(self, images: Array) -> tuple[int, ...]:
+    def _common(self, images: Array, table: Array) -> tuple[int, ...]:
         tasks = tasks_for(images.size, len(images), 1 << 12)
-        return tasks, tasks, len(images), self.cells.shape[1], images.shape[-1]
+        return tasks, tasks, len(images), table.shape[1], images.shape[-1]
 
     def forward(self, x: Array, scale: Array, goes_backward: bool) -> tuple[Array, Array]:
         """Each window's mean; or else the x at which x · scale is largest, and its cell."""
-        y = buffers.empty((len(x), *self.output_shape))
+        cells, y = self.sweep.cells, buffers.empty((len(x), *self.sweep.positions, x.shape[3]))
         winners = buffers.empty(y.shape) if goes_backward and not self.averaging else NOTHING
         factors = self.shares if self.averaging else scale
-        _forward_kernel(*self._kind)(*self._common(x), x, self.cells, factors, y, winners)
+        _forward_kernel(*self._kind)(*self._common(x, cells), x, cells, factors, y, winners)
         return y, winners
 
-    def backward(self, dy: Array, winners: Array, dx: Array, fresh: bool = True) -> Array:
-        """Write the gradient to dx or, unless that is `fresh`, add it to what is there."""
-        factors = self.shares if self.averaging else winners
-        _backward_kernel(*self._kind)(*self._common(dx), dy, self.cells, factors, int(fresh), dx)
+    def backward(self, dy: Array, winners: Array, line: tuple[Array, ...] = ()) -> Array:
+        """dx. A `line` (x, slope, offset) adds x · slope + offset to it."""
+        (windows, marks), dx = self._back, buffers.empty((len(dy), *self.sweep.shape[1:]))
+        _backward_kernel(*self._kind)(
+            *self._common(dx, windows), dy, windows, winners, marks, *(line or [NOTHING] * 3), dx
+        )
         return dx
+
+    @cached_property
+    def _back(self) -> tuple[Array, Array]:
+        """For each pixel, the offsets of the windows that cover it, or −1. Beside each is the
+        pixel's share of that window's mean, or else its cell in the window."""
+        seen_by = self.sweep.seen_by()
+        most = max((seen_by >= 0).sum(axis=1).max(), 1)
+        cells = np.argsort(seen_by < 0, axis=1, kind="stable")[:, :most]
+        windows = np.take_along_axis(seen_by, cells, axis=1)
+        marks = self.shares[windows // self.sweep.channels] if self.averaging else cells
+        return windows, _fixed(marks)
+
+
+def _fixed(values: Array) -> Array:
+    """A read-only copy, which a replay takes for a constant."""
+    fixed = values.astype(np.float32, order="C")
+    fixed.flags.writeable = False
+    return fixed

@@ -3,7 +3,6 @@
 from minidl.fast.kernels import batch_norm
 from minidl.fast.kernels.activations import ACTIVATING, IDENTITY, activation_of
 from minidl.fast.kernels.channelwise import NOTHING, affine, affine_backward, constant
-from minidl.fast.runtime import buffers
 from minidl.fast.runtime.recording import effect
 from minidl.fast.steps.base import Compiled, Site
 from minidl.fast.steps.pooling import pooler_for
@@ -51,9 +50,9 @@ class Normalize(Compiled):
             if not self.needs_dx:
                 return None
             if not from_batch:
-                return pooler.backward(dkept, winners, buffers.empty(x.shape)) if pooler else dkept
+                return pooler.backward(dkept, winners) if pooler else dkept
             if pooler:
-                return pooler.backward(dkept, winners, affine(x, slope, offset), fresh=False)
+                return pooler.backward(dkept, winners, (x, slope, offset))
             return affine(x, slope, offset, other=dkept, out=dkept)
 
         return affine(kept, scale, shift, activation), backward

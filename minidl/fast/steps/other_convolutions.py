@@ -16,6 +16,7 @@ from minidl.fast.steps.base import Compiled, Site, from_weights, no_gradient
 from minidl.fast.steps.convolution import Convolution, Linear
 from minidl.layer import Array, Backward
 from minidl.layers import groups
+from minidl.optimizers.clipping import gradient_of
 
 
 class Transposed(Linear):
@@ -34,7 +35,7 @@ class Transposed(Linear):
         def backward(dy: Array) -> Array | None:
             dstamped = pad(self.unfinish(dy, y), sweep.margins)
             if self.learns:
-                matmul.add_weight_gradient(dstamped, starts, sweep.taps, x, kernel.grad)
+                matmul.add_weight_gradient(dstamped, starts, sweep.taps, x, gradient_of(kernel))
             if not self.needs_dx:
                 return None
             dx, channels = buffers.empty(x.shape), x.shape[3]
@@ -88,11 +89,8 @@ class DilatedDepthwise(Linear):
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
-        cells, (_, height, width, channels) = self.sweep.cells, self.sweep.shape
-        seen_by = np.full((height * width, cells.shape[1]), -1, np.int64)
-        pixel, cell = np.nonzero(cells >= 0)
-        seen_by[cells[pixel, cell] // channels, cell] = pixel * channels
-        self.there, self.back = _as_grid(cells, self.output_shape[1]), _as_grid(seen_by, width)
+        self.there = _as_grid(self.sweep.cells, self.output_shape[1])
+        self.back = _as_grid(self.sweep.seen_by(), self.sweep.shape[2])
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         kernel, y = self.layer.kernel, buffers.empty((len(x), *self.output_shape))

@@ -7,15 +7,13 @@ import numpy as np
 from minidl.fast.kernels.channelwise import channel_means, constant
 from minidl.fast.kernels.offset_tables import Sweep
 from minidl.fast.kernels.pooling import Pooler
-from minidl.fast.runtime import buffers
 from minidl.fast.steps.base import Compiled, Site
 from minidl.layer import Array, Backward
 from minidl.layers import AveragePooling2D
 
 
 def pooler_for(site: Site) -> Pooler:
-    cells = Sweep(site.layer.window, site.shapes[0]).cells
-    return Pooler(cells, site.output_shape[1:], type(site.layer) is AveragePooling2D)
+    return Pooler(Sweep(site.layer.window, site.shapes[0]), type(site.layer) is AveragePooling2D)
 
 
 class Pool(Compiled):
@@ -26,9 +24,8 @@ class Pool(Compiled):
         self.pooler = pooler_for(chain[0])
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        shape = x.shape
-        y, winners = self.pooler.forward(x, constant(1.0, shape[-1]), self.needs_dx)
-        return y, lambda dy: self.pooler.backward(dy, winners, buffers.empty(shape))
+        y, winners = self.pooler.forward(x, constant(1.0, x.shape[-1]), self.needs_dx)
+        return y, lambda dy: self.pooler.backward(dy, winners)
 
 
 class GlobalAverage(Compiled):

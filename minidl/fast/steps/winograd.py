@@ -5,16 +5,14 @@ from typing import Any
 from minidl.fast.kernels.activations import IDENTITY
 from minidl.fast.kernels.channelwise import constant
 from minidl.fast.kernels.moving import pad, transpose
-from minidl.fast.kernels.offset_tables import Sweep
 from minidl.fast.kernels.winograd.forward import convolve
-from minidl.fast.kernels.winograd.tiling import Tiling, pays
+from minidl.fast.kernels.winograd.tiling import Tiling, backward_tiling, forward_tiling, pays
 from minidl.fast.kernels.winograd.weight_gradient import add_weight_gradient
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.forking import cached_property
 from minidl.fast.steps.base import Site, from_weights, no_gradient
 from minidl.fast.steps.convolution import Convolution, PooledConvolution
 from minidl.layer import Array, Backward
-from minidl.layers.window import Window
 from minidl.optimizers.clipping import gradient_of
 
 
@@ -23,7 +21,7 @@ class Winograd(Convolution):
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
-        self.tiling = Tiling(self.sweep, self.filters)
+        self.tiling = forward_tiling(self.sweep, self.filters)
 
     @staticmethod
     def fits(chain: list[Site]) -> bool:
@@ -50,10 +48,7 @@ class Winograd(Convolution):
 
     @cached_property
     def _back(self) -> Tiling:
-        """dx is dz convolved with the flipped kernel, with the margins that x's fell short of 2."""
-        border = tuple((2 - before, 2 - after) for before, after in self.sweep.margins)
-        back = Sweep(Window((3, 3), (1, 1), "valid"), (None, *self.output_shape), border)
-        return Tiling(back, self.sweep.channels)
+        return backward_tiling(self.sweep, self.filters)
 
 
 class PooledWinograd(PooledConvolution):
@@ -63,7 +58,7 @@ class PooledWinograd(PooledConvolution):
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
-        self.tiling = Tiling(self.sweep, self.filters, pooled=True)
+        self.tiling = forward_tiling(self.sweep, self.filters, pooled=True)
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         y, winners = self.results(len(x))

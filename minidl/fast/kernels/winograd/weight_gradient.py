@@ -9,15 +9,15 @@ import math
 from functools import cache
 
 from minidl.fast.kernels.matmul import GRAIN
+from minidl.fast.kernels.moving import clear, fetch
 from minidl.fast.kernels.summing import accumulate
 from minidl.fast.kernels.winograd.tiling import PAD, Tiling
-from minidl.fast.kernels.winograd.transforms import POINTS, from_inputs, from_outputs, to_kernel
+from minidl.fast.kernels.winograd.transforms import U_POINTS, Scheme
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES, THREADS, vectors_for
 from minidl.fast.runtime.simd import (
     broadcast,
     fma,
-    full,
     keep_rolled,
     load,
     load_or_zeros,
@@ -30,27 +30,28 @@ from minidl.layer import Array
 
 HEIGHT = max(LANES // 2, 4)  # channels whose sums are in registers together; it divides a vector
 SIDE = 64  # of a job's square
-BAND = 32  # tiles that are transformed together
+BAND = 16  # tiles that are transformed together
 V_GAP = BAND * LANES + PAD
 
 
 @cache
-def _kernel(vectors: int) -> Kernel:
-    span = vectors * LANES
+def _kernel(scheme: Scheme, vectors: int) -> Kernel:
+    span, points, pixels, u_of = vectors * LANES, scheme.points, scheme.side**2, scheme.u_of
+    from_inputs, from_outputs, to_kernel = scheme.from_inputs, scheme.from_outputs, scheme.to_kernel
     d_gap, u_gap = BAND * span + PAD, LANES * span + PAD
 
     @Kernel
     def winograd_weight_gradient(
-        task: int, tasks: int, parts: int, count: int, channels: int, filters: int, x: Floats,
-        inputs: Offsets, dy: Floats, outputs: Offsets, dw: Floats, vs: Floats, ds: Floats,
-        us: Floats,
+        task: int, tasks: int, parts: int, ahead: int, count: int, channels: int, filters: int,
+        x: Floats, inputs: Offsets, dy: Floats, outputs: Offsets, dw: Floats, vs: Floats,
+        ds: Floats, us: Floats,
     ) -> None:  # fmt: skip
-        tiles, down, across = len(inputs) // POINTS, -(-channels // SIDE), -(-filters // SIDE)
+        tiles, down, across = len(inputs) // pixels, -(-channels // SIDE), -(-filters // SIDE)
         x_size, y_size = len(x) // (count // tiles), len(dy) // (count // tiles)
         own_v, own_d = task * (len(vs) // tasks), task * (len(ds) // tasks)
         own_u, u_rows = task * (len(us) // tasks), spaced(0, HEIGHT, span, HEIGHT)
-        v_points, d_points = spaced(0, POINTS, V_GAP, POINTS), spaced(0, POINTS, d_gap, POINTS)
-        each_pixel, each_output = spaced(0, POINTS, 1, POINTS), spaced(0, 16, 1, 16)
+        v_points, d_points = spaced(0, points, V_GAP, points), spaced(0, points, d_gap, points)
+        each_pixel, each_output = spaced(0, pixels, 1, pixels), spaced(0, 16, 1, 16)
         first_job, last_job = share(task, tasks, parts * down * across)
 
         for job in range(first_job, last_job):
@@ -58,15 +59,19 @@ def _kernel(vectors: int) -> Kernel:
             top, left = square // across * SIDE, square % across * SIDE
             deep, right = -(-min(SIDE, channels - top) // LANES), min(left + SIDE, filters)
             first, last = share(part, parts, count)
+            strips = -(-(right - left) // span)
+            turns = strips * points * (deep * LANES // HEIGHT) / BAND
+            x_step, y_step = len(x) / count / turns, len(dy) / count / turns
+            clear(us, own_u, own_u + strips * deep * U_POINTS * u_gap)
             for start in range(first, last, BAND):
-                band = min(BAND, last - start)
+                band, turn = min(BAND, last - start), int((start + ahead) * turns)
                 for t in range(band):  # v = Bᵀ d B
                     image, tile = divmod(start + t, tiles)
                     for i in range(deep):
                         keep_rolled()
                         at = image * x_size + min(top + i * LANES, channels - LANES)
-                        d = load_or_zeros(x, take(inputs, each_pixel, tile * POINTS), at, LANES, 1)
-                        v = own_v + i * POINTS * V_GAP + t * LANES
+                        d = load_or_zeros(x, take(inputs, each_pixel, tile * pixels), at, LANES, 1)
+                        v = own_v + i * points * V_GAP + t * LANES
                         store(vs, v_points, v, LANES, from_inputs(d))
 
                 for column in range(left, right, span):
@@ -79,14 +84,17 @@ def _kernel(vectors: int) -> Kernel:
                             dm = from_outputs(load_or_zeros(dy, cells, at, LANES, 1))
                             store(ds, d_points, own_d + t * span + f, LANES, dm)
 
-                    strip = own_u + (column - left) // span * deep * POINTS * u_gap
-                    for point in range(POINTS):  # du += vᵀ @ dm
+                    strip = own_u + (column - left) // span * deep * U_POINTS * u_gap
+                    for point in range(points):  # du += vᵀ @ dm
                         for c in range(0, deep * LANES, HEIGHT):
-                            place, lane = c // LANES * POINTS + point, c % LANES
-                            v, u = own_v + place * V_GAP + lane, strip + place * u_gap + lane * span
-                            total = full(HEIGHT, vectors, 0.0)
-                            if start > first:
-                                total = load(us, u_rows, u, span, vectors)
+                            if down * across <= 2:  # x is old, and has left the cache
+                                fetch(x, turn, x_step)
+                                fetch(dy, turn, y_step)
+                                turn += 1
+                            i, lane = c // LANES, c % LANES
+                            v = own_v + (i * points + point) * V_GAP + lane
+                            u = strip + (i * U_POINTS + u_of[point]) * u_gap + lane * span
+                            total = load(us, u_rows, u, span, vectors)
                             for t in range(band):
                                 keep_rolled()
                                 values = broadcast(vs, spaced(0, HEIGHT, 1, HEIGHT), v + t * LANES)
@@ -98,9 +106,9 @@ def _kernel(vectors: int) -> Kernel:
                 channel = min(top + c - c % LANES, channels - LANES) + c % LANES
                 for f in range(0, right - left, LANES):
                     keep_rolled()
-                    u = own_u + (f // span * deep + c // LANES) * POINTS * u_gap
+                    u = own_u + (f // span * deep + c // LANES) * U_POINTS * u_gap
                     u += c % LANES * span + f % span
-                    g = to_kernel(load(us, spaced(0, POINTS, u_gap, POINTS), u, LANES, 1))
+                    g = to_kernel(load(us, spaced(0, U_POINTS, u_gap, U_POINTS), u, LANES, 1))
                     at = (9 * part * channels + channel) * filters + min(left + f, filters - LANES)
                     store(dw, spaced(0, 9, channels * filters, 9), at, LANES, g)
 
@@ -109,17 +117,18 @@ def _kernel(vectors: int) -> Kernel:
 
 def add_weight_gradient(x: Array, tiling: Tiling, dy: Array, grad: Array) -> None:
     """As `matmul.add_weight_gradient`, for x without padding."""
-    count, channels, filters = len(x) * len(tiling.inputs), tiling.channels, tiling.filters
+    count, channels, filters = len(x) * len(tiling.inputs), x.shape[3], dy.shape[3]
+    points = tiling.scheme.points
     squares, vectors = -(-channels // SIDE) * -(-filters // SIDE), vectors_for(filters, 2)
     tasks = max(1, min(4 * count * grad.size // GRAIN, THREADS))
     parts = min(count, 1 if squares >= 4 * tasks else tasks // math.gcd(tasks, squares))
     span, deep = vectors * LANES, -(-min(channels, SIDE) // LANES)
     dw = buffers.empty((parts, *grad.shape))
-    vs = buffers.empty((tasks, deep, POINTS, V_GAP))
-    ds = buffers.empty((tasks, POINTS, BAND * span + PAD))
-    us = buffers.empty((tasks, -(-min(filters, SIDE) // span), deep, POINTS, LANES * span + PAD))
-    _kernel(vectors)(
-        tasks, tasks, parts, count, channels, filters, x, tiling.inputs, dy, tiling.outputs, dw,
-        vs, ds, us,
+    vs = buffers.empty((tasks, deep, points, V_GAP))
+    ds = buffers.empty((tasks, points, BAND * span + PAD))
+    us = buffers.empty((tasks, -(-min(filters, SIDE) // span), deep, U_POINTS, LANES * span + PAD))
+    _kernel(tiling.scheme, vectors)(
+        tasks, tasks, parts, BAND + tiling.across // 2, count, channels, filters, x, tiling.inputs,
+        dy, tiling.outputs, dw, vs, ds, us,
     )  # fmt: skip
     accumulate(grad, dw)
