@@ -21,6 +21,7 @@ from minidl.fast.runtime.tape import Unrepeatable
 from minidl.fast.staging import Stage, Stretch, ends_from, last_reads
 from minidl.fast.steps import convolution, elementwise, pooling, rearranging, tokens, winograd
 from minidl.fast.steps.base import no_gradient
+from minidl.fast.steps.narrow import Narrow
 from minidl.fast.steps.normalization import Normalize
 from minidl.fast.steps.other_convolutions import Transposed
 from minidl.fast.steps.rectifiers import Rectify
@@ -37,7 +38,7 @@ SHAPES = 64  # how many shapes of input a stretch keeps count of
 BOTH_WAYS = (
     *(convolution.Convolution, convolution.PooledConvolution, Normalize, pooling.Pool, Rectify),
     *(elementwise.Activate, elementwise.Residual, elementwise.Drop, rearranging.Border),
-    *(winograd.Winograd, winograd.PooledWinograd, Transposed),
+    *(winograd.Winograd, winograd.PooledWinograd, Narrow, Transposed),
     *(rearranging.Join, tokens.Project, tokens.Softmax, layers.Flatten, layers.Reshape),
 )
 FORWARD_ONLY = (

@@ -19,6 +19,7 @@ from minidl.fast.steps.base import Compiled, Site
 from minidl.fast.steps.convolution import Convolution, Depthwise, PooledConvolution
 from minidl.fast.steps.elementwise import Activate, Cast, Drop, Gate, Rescale, Residual
 from minidl.fast.steps.group_normalization import NormalizeGroups
+from minidl.fast.steps.narrow import Narrow
 from minidl.fast.steps.normalization import Normalize
 from minidl.fast.steps.operations import Arithmetic, Einsum, MatrixProduct
 from minidl.fast.steps.other_convolutions import DilatedDepthwise, Grouped, Transposed
@@ -110,6 +111,7 @@ GEOMETRIC = (
 TONAL = layers.RandomBrightness, layers.RandomContrast
 AUGMENTING = one(*GEOMETRIC, *TONAL, when=lambda site: site.training and not site.needs_dx)
 NORM, MAX_POOL = one(layers.BatchNormalization), one(layers.MaxPooling2D)
+POOLS = layers.MaxPooling2D, layers.AveragePooling2D
 SQUEEZE = one(layers.GlobalAveragePooling2D, when=lambda site: not site.goes_backward)
 ONE_PIXEL = one(layers.Conv2D, when=_is_frozen_on_one_pixel)
 GATE = one(layers.Multiply, when=_is_gated)
@@ -177,6 +179,7 @@ RULES: list[Rule] = [
     (JOINED, Winograd),
     (JOINED, Convolution),
     (UNPOOLED, Winograd),
+    (UNPOOLED, Narrow),
     (UNPOOLED, Convolution),
     ([one(layers.Dense), maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Convolution),
     ([maybe(PADDING), DEPTHWISE, maybe(FIXED_NORM), maybe(LAST_ACTIVATION)], Depthwise),
@@ -188,7 +191,8 @@ RULES: list[Rule] = [
     ([maybe(one(Cast)), AUGMENTING, *[maybe(AUGMENTING)] * 7], Augment),
     ([replace(SCALING, kinds=(Cast, *SCALING.kinds)), *[maybe(SCALING)] * 3], Rescale),
     ([one(layers.Dropout, layers.SpatialDropout2D, when=lambda site: site.training)], Drop),
-    ([one(layers.MaxPooling2D, layers.AveragePooling2D)], Pool),
+    ([PADDING, one(*POOLS, when=lambda site: site.layer.padding == "valid")], Pool),
+    ([one(*POOLS)], Pool),
     ([SQUEEZE, maybe(one(layers.Reshape)), *[ONE_PIXEL, ACTIVATION] * 2, GATE], SqueezeExcite),
     ([one(layers.GlobalAveragePooling2D)], GlobalAverage),
     *TEXTBOOK_RULES,

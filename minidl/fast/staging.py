@@ -48,7 +48,7 @@ class Stage(Stretch):
         super().__init__(whole, steps)
         # Some backward kernels give each thread whole samples.
         self.samples = max(_samples(steps), THREADS if self.result in whole.needs_gradient else 1)
-        if sum(weight.value.size for weight in self.weights) > STREAMED:
+        if _weights(steps) > STREAMED:
             self.samples *= 4  # each group reads them all from memory again
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
@@ -125,15 +125,21 @@ def _next_run(steps: Sequence[Instruction], first: int, ends: list[int]) -> Sequ
     for end in earlier:
         later = _samples(steps[end:last])
         handed = later * _size(steps[end - 1].output)
-        if later >= 2 * samples and (4 * handed <= CACHED or _is_streamed(steps[end])):
+        is_streamed = _weights([steps[end]]) > STREAMED  # so it should see as many as it can
+        if later >= 2 * samples and (4 * handed <= CACHED or is_streamed):
             return steps[first:end]
+    if _weights(steps[first:last]) > STREAMED:  # the early steps need not take such large groups
+        largest = max(_size(step.output) for step in steps[first:last])
+        for end in reversed(earlier):
+            if _weights(steps[first:end]) <= 2 * CACHED:
+                return steps[first : end if 2 * _size(steps[end - 1].output) <= largest else last]
     return steps[first:last]
 
 
-def _is_streamed(step: Instruction) -> bool:
-    """Whether one step has so many weights that it should see as many samples as it can."""
-    chain = step.layer.chain if isinstance(step.layer, Compiled) else ()
-    return any(weight.value.size > STREAMED for site in chain for weight in site.layer.weights)
+def _weights(steps: Sequence[Instruction]) -> int:
+    chains = (step.layer.chain for step in steps if isinstance(step.layer, Compiled))
+    layers = (site.layer for chain in chains for site in chain)
+    return sum(weight.value.size for layer in layers for weight in layer.weights)
 
 
 def _size(value: Symbol) -> int:

@@ -95,6 +95,7 @@ MODELS = {
     "winograd": lambda: after_conv(layers.Conv2D(17, 3, padding="same"), filters=16),
     "pooled winograd": lambda: after_conv(layers.Conv2D(16, 3), layers.MaxPooling2D(), filters=16),
     "transposed": lambda: after_conv(layers.Conv2DTranspose(4, 3, 2, "same", activation="relu")),
+    "narrow": lambda: after_conv(layers.Conv2D(1, 5, padding="same", activation="relu")),
     "norm": lambda: after_conv(layers.BatchNormalization(), layers.ReLU(), layers.MaxPooling2D()),
     "bare norm": lambda: after_conv(layers.ELU(), layers.BatchNormalization(scale=False)),
     "dropout": lambda: after_conv(layers.Dropout(0.4), layers.SpatialDropout2D(0.3)),

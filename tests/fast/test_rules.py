@@ -15,6 +15,7 @@ from tests.fast.comparing import assert_engines_agree, lowered, quarters, random
 # The other test files of this folder have the cases for these.
 WINOGRAD_RULES = [(rules.POOLED, rules.PooledWinograd), (rules.UNPOOLED, rules.Winograd)]
 ELSEWHERE = [*rules.TRANSFORMER_RULES, *rules.TEXTBOOK_RULES, *WINOGRAD_RULES]
+ELSEWHERE += [(rules.UNPOOLED, rules.Narrow)]
 IMAGE_RULES = [rule for rule in rules.RULES if rule not in ELSEWHERE and rule[0] != rules.JOINED]
 sizes = st.integers(1, 3)
 channels = st.integers(1, 70)
@@ -74,6 +75,8 @@ def draw_chain(data, links):
             continue
         kind = data.draw(st.sampled_from([kind for kind in link.kinds if _is_layer(kind)]))
         arguments = {} if link is rules.HALVING else ARGUMENTS[kind]
+        if links[0] is rules.PADDING and kind in rules.POOLS:
+            arguments = pool | {"padding": st.just("valid")}
         if link.condition is rules.CLIPPING.condition and kind is layers.Activation:
             arguments = {"activation": st.just("relu")}
         chain.append(kind(**data.draw(st.fixed_dictionaries(arguments))))

@@ -20,13 +20,13 @@ from minidl.layer import Array
 def _forward_kernel(vectors: int, averaging: bool) -> Kernel:
     @Kernel
     def pool(
-        task: int, tasks: int, images: int, cells: int, channels: int, x: Floats, table: Offsets,
-        factors: Floats, y: Floats, winners: Floats,
+        task: int, tasks: int, images: int, cells: int, channels: int, bordered: int, x: Floats,
+        table: Offsets, factors: Floats, y: Floats, winners: Floats,
     ) -> None:  # fmt: skip
         pixels = len(table) // cells
-        first, last = share(task, tasks, images)
-        for image in range(first, last):
-            for pixel in range(pixels):
+        first, last = share(task, tasks, images * pixels)
+        for image in range(first // pixels, -(-last // pixels)):
+            for pixel in range(max(first - image * pixels, 0), min(last - image * pixels, pixels)):
                 out = (image * pixels + pixel) * channels
                 for at in range(0, channels, vectors * LANES):
                     n, source = channels - at, image * (len(x) // images) + at
@@ -35,11 +35,13 @@ def _forward_kernel(vectors: int, averaging: bool) -> Kernel:
                     for cell in range(cells):
                         keep_rolled()
                         offset = table[np.uintp(pixel * cells + cell)]
-                        if offset < 0:
+                        if offset < 0 and not bordered:
                             continue
-                        value = load(x, offset, source, n, vectors)
+                        value = load_or_zeros(x, offset, source, n, vectors)
                         if averaging:
                             result = result + value * factors[np.uintp(pixel)]
+                        elif not len(factors):
+                            result, winner = larger(result, winner, value, cell)
                         else:
                             score = value * load(factors, 0, at, n, vectors)
                             result = larger(best, result, score, value)[1]
@@ -90,27 +92,29 @@ class Pooler:
 
     def __init__(self, sweep: Sweep, averaging: bool) -> None:
         self.sweep, self.averaging = sweep, averaging
-        self.shares = _fixed(1 / (sweep.cells >= 0).sum(axis=1))
+        self.bordered = sweep.window.padding == "valid"  # then any padding is zeros, which count
+        self.shares = _fixed(1 / ((sweep.cells >= 0) | self.bordered).sum(axis=1))
         self._kind = vectors_for(sweep.channels, 2), averaging
 
-    def _common(self, images: Array, table: Array) -> tuple[int, ...]:
-        tasks = tasks_for(images.size, len(images), 1 << 12)
-        return tasks, tasks, len(images), table.shape[1], images.shape[-1]
-
-    def forward(self, x: Array, scale: Array, goes_backward: bool) -> tuple[Array, Array]:
+    def forward(self, x: Array, goes_backward: bool, scale: Array = NOTHING) -> tuple[Array, Array]:
         """Each window's mean; or else the x at which x · scale is largest, and its cell."""
         cells, y = self.sweep.cells, buffers.empty((len(x), *self.sweep.positions, x.shape[3]))
         winners = buffers.empty(y.shape) if goes_backward and not self.averaging else NOTHING
-        factors = self.shares if self.averaging else scale
-        _forward_kernel(*self._kind)(*self._common(x, cells), x, cells, factors, y, winners)
+        tasks, factors = tasks_for(x.size, x.size), self.shares if self.averaging else scale
+        _forward_kernel(*self._kind)(
+            tasks, tasks, len(x), cells.shape[1], x.shape[3], int(self.bordered), x, cells, factors,
+            y, winners,
+        )  # fmt: skip
         return y, winners
 
     def backward(self, dy: Array, winners: Array, line: tuple[Array, ...] = ()) -> Array:
         """dx. A `line` (x, slope, offset) adds x · slope + offset to it."""
         (windows, marks), dx = self._back, buffers.empty((len(dy), *self.sweep.shape[1:]))
+        tasks = tasks_for(dx.size, len(dx), 1 << 12)
         _backward_kernel(*self._kind)(
-            *self._common(dx, windows), dy, windows, winners, marks, *(line or [NOTHING] * 3), dx
-        )
+            tasks, tasks, len(dx), windows.shape[1], dx.shape[3], dy, windows, winners, marks,
+            *(line or [NOTHING] * 3), dx,
+        )  # fmt: skip
         return dx
 
     @cached_property

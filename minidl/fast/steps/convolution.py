@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minidl import layers
-from minidl.fast.kernels import depthwise, matmul, sparse
+from minidl.fast.kernels import depthwise, matmul, selecting, sparse
 from minidl.fast.kernels.activations import ACTIVATING, IDENTITY, Activation, activation_of
 from minidl.fast.kernels.channelwise import (
     NOTHING,
@@ -38,6 +38,11 @@ from minidl.optimizers.clipping import gradient_of
 
 DENSE = Dense, layers.EinsumDense
 ONE_PIXEL = Window((1, 1), (1, 1), "valid")
+
+
+def unfinished(channels: int) -> tuple[Array, Array, Activation]:
+    """The scale, shift and activation that leave a sum as it is."""
+    return constant(1.0, channels), constant(0.0, channels), IDENTITY
 
 
 class Linear(Compiled):
@@ -95,28 +100,37 @@ class Convolution(Linear):
         return x, shortcut
 
     def forward(self, given: Any, training: bool) -> tuple[Array, Backward]:
-        sweep, kernel, (x, shortcut) = self.sweep, self.layer.kernel, self.operands(given)
-        padded, starts = pad(x, sweep.margins), sweep.starts(len(x))
-        y = buffers.empty((len(x), *self.output_shape))
-        finish = from_weights(self.finish)
-        matmul.convolve(padded, starts, sweep.taps, kernel.value, *finish, y, other=shortcut)
+        x, shortcut = self.operands(given)
+        padded, y = self.padded(x), buffers.empty((len(x), *self.output_shape))
+        self.convolve(padded, y, shortcut)
 
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)
             if self.learns:
-                matmul.add_weight_gradient(padded, starts, sweep.taps, dz, gradient_of(kernel))
-            return self._input_gradient(dz, starts) if self.needs_dx else None
+                self.add_weight_gradient(padded, dz)
+            return self.input_gradient(dz) if self.needs_dx else None
 
         return y, backward if self.goes_backward else no_gradient
 
-    def _input_gradient(self, dz: Array, starts: Array) -> Array:
+    def padded(self, x: Array) -> Array:
+        return pad(x, self.sweep.margins)
+
+    def convolve(self, padded: Array, y: Array, shortcut: Array) -> None:
+        patches, finish = (self.sweep.starts(len(y)), self.sweep.taps), from_weights(self.finish)
+        matmul.convolve(padded, *patches, self.layer.kernel.value, *finish, y, other=shortcut)
+
+    def add_weight_gradient(self, padded: Array, dz: Array) -> None:
+        patches = self.sweep.starts(len(dz)), self.sweep.taps
+        matmul.add_weight_gradient(padded, *patches, dz, gradient_of(self.layer.kernel))
+
+    def input_gradient(self, dz: Array) -> Array:
         sweep, wt = self.sweep, transpose(self.layer.kernel.value.reshape(-1, self.filters))
         if self._reverse is None:
             dx = buffers.empty((len(dz), *sweep.padded_shape[1:]))
-            matmul.input_gradient(dz, wt, starts, sweep.taps, sweep.run, dx)
+            matmul.input_gradient(dz, wt, sweep.starts(len(dz)), sweep.taps, sweep.run, dx)
             return crop(dx, sweep.margins)
         (back, taps), dx = self._reverse, buffers.empty((len(dz), *self.chain[0].shapes[0][1:]))
-        plain = constant(1.0, sweep.channels), constant(0.0, sweep.channels), IDENTITY
+        plain = unfinished(sweep.channels)
         matmul.convolve(pad(dz, back.margins), back.starts(len(dz)), taps, wt, *plain, dx)
         return dx
 
@@ -155,10 +169,13 @@ class PooledConvolution(Linear):
         return y, buffers.empty(y.shape if self.goes_backward else (0,), np.int32)
 
     def backward(self, padded: Array, winners: Array, dy: Array) -> Array | None:
-        kernel = self.layer.kernel
-        dw, dbias, dx = sparse.pooled_backward(
-            padded, self._starts(len(dy)), kernel.value, winners, dy, self.needs_dx
-        )
+        kernel, starts = self.layer.kernel, self._starts(len(dy))
+        if self.needs_dx or not selecting.pays(kernel.shape, self.sweep.window.strides):
+            dw, dbias, dx = sparse.pooled_backward(
+                padded, starts, kernel.value, winners, dy, self.needs_dx
+            )
+        else:
+            dw, dbias = selecting.gradients(padded, starts, kernel.shape, winners, dy)
         if self.learns:
             accumulate(gradient_of(kernel), dw)
             if self.has_bias:
@@ -186,7 +203,7 @@ class Depthwise(Linear):
             if not self.needs_dx:
                 return None
             dx, flipped = buffers.empty(x.shape), kernel.value[::-1, ::-1]
-            plain = self.ones, self.zeros, IDENTITY
+            plain = unfinished(self.filters)
             depthwise.convolve(dz, sweep.inverse_grid, (1, 1), flipped, *plain, dx)
             return dx
 

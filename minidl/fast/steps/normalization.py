@@ -3,9 +3,10 @@
 from minidl.fast.kernels import batch_norm
 from minidl.fast.kernels.activations import ACTIVATING, IDENTITY, activation_of
 from minidl.fast.kernels.channelwise import NOTHING, affine, affine_backward, constant
+from minidl.fast.kernels.offset_tables import Sweep
+from minidl.fast.kernels.pooling import Pooler
 from minidl.fast.runtime.recording import effect
 from minidl.fast.steps.base import Compiled, Site
-from minidl.fast.steps.pooling import pooler_for
 from minidl.layer import Array, Backward
 from minidl.layers import BatchNormalization, MaxPooling2D
 from minidl.optimizers.clipping import gradient_of
@@ -25,7 +26,8 @@ class Normalize(Compiled):
         super().__init__(chain)
         self.activation_layer = self.find(*ACTIVATING)
         self.learns = self.layer.trainable
-        self.pooler = pooler_for(chain[-1]) if self.find(MaxPooling2D) else None
+        pool = self.find(MaxPooling2D)
+        self.pooler = Pooler(Sweep(pool.window, chain[0].shapes[0]), False) if pool else None
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         norm, pooler, activation = (
@@ -39,7 +41,7 @@ class Normalize(Compiled):
         else:
             mean, variance = norm.moving_mean.value, norm.moving_variance.value
         scale, shift, mean, _ = numbers = folded(norm, mean, variance)
-        kept, winners = pooler.forward(x, scale, self.needs_dx) if pooler else (x, NOTHING)
+        kept, winners = pooler.forward(x, self.needs_dx, scale) if pooler else (x, NOTHING)
 
         def backward(dy: Array) -> Array | None:
             dkept, total, moment = affine_backward(dy, kept, scale, shift, activation, mean)

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from minidl.fast.kernels import depthwise, matmul
-from minidl.fast.kernels.activations import IDENTITY
-from minidl.fast.kernels.channelwise import affine, constant
+from minidl.fast.kernels.channelwise import affine
 from minidl.fast.kernels.joining import cut, join
 from minidl.fast.kernels.moving import crop, pad, transpose
 from minidl.fast.kernels.offset_tables import OVERHANG
 from minidl.fast.runtime import buffers
 from minidl.fast.steps.base import Compiled, Site, from_weights, no_gradient
-from minidl.fast.steps.convolution import Convolution, Linear
+from minidl.fast.steps.convolution import Convolution, Linear, unfinished
 from minidl.layer import Array, Backward
 from minidl.layers import groups
 from minidl.optimizers.clipping import gradient_of
@@ -38,8 +37,7 @@ class Transposed(Linear):
                 matmul.add_weight_gradient(dstamped, starts, sweep.taps, x, gradient_of(kernel))
             if not self.needs_dx:
                 return None
-            dx, channels = buffers.empty(x.shape), x.shape[3]
-            plain = constant(1.0, channels), constant(0.0, channels), IDENTITY
+            dx, plain = buffers.empty(x.shape), unfinished(x.shape[3])
             matmul.convolve(dstamped, starts, sweep.taps, kernel.value, *plain, dx)
             return dx
 
@@ -103,7 +101,7 @@ class DilatedDepthwise(Linear):
                 depthwise.add_weight_gradient(x, self.sweep.cells, dz, kernel.grad)
             if not self.needs_dx:
                 return None
-            dx, plain = buffers.empty(x.shape), (self.ones, self.zeros, IDENTITY)
+            dx, plain = buffers.empty(x.shape), unfinished(self.filters)
             depthwise.convolve(dz, self.back, (len(column), 1), column, *plain, dx)
             return dx
 

@@ -4,27 +4,25 @@ import math
 
 import numpy as np
 
-from minidl.fast.kernels.channelwise import channel_means, constant
-from minidl.fast.kernels.offset_tables import Sweep
+from minidl.fast.kernels.channelwise import channel_means
+from minidl.fast.kernels.offset_tables import NO_MARGINS, Sweep
 from minidl.fast.kernels.pooling import Pooler
 from minidl.fast.steps.base import Compiled, Site
 from minidl.layer import Array, Backward
-from minidl.layers import AveragePooling2D
-
-
-def pooler_for(site: Site) -> Pooler:
-    return Pooler(Sweep(site.layer.window, site.shapes[0]), type(site.layer) is AveragePooling2D)
+from minidl.layers import AveragePooling2D, ZeroPadding2D
 
 
 class Pool(Compiled):
-    """MaxPooling2D or AveragePooling2D."""
+    """MaxPooling2D or AveragePooling2D, after any border of zeros."""
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
-        self.pooler = pooler_for(chain[0])
+        pool, border = chain[-1].layer, self.find(ZeroPadding2D)
+        sweep = Sweep(pool.window, chain[0].shapes[0], border.padding if border else NO_MARGINS)
+        self.pooler = Pooler(sweep, type(pool) is AveragePooling2D)
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        y, winners = self.pooler.forward(x, constant(1.0, x.shape[-1]), self.needs_dx)
+        y, winners = self.pooler.forward(x, self.needs_dx)
         return y, lambda dy: self.pooler.backward(dy, winners)
 
 

@@ -1,9 +1,5 @@
 """Steps for the 3×3 convolutions that are quicker by Winograd's algorithm."""
 
-from typing import Any
-
-from minidl.fast.kernels.activations import IDENTITY
-from minidl.fast.kernels.channelwise import constant
 from minidl.fast.kernels.moving import pad, transpose
 from minidl.fast.kernels.winograd.forward import convolve
 from minidl.fast.kernels.winograd.tiling import Tiling, backward_tiling, forward_tiling, pays
@@ -11,7 +7,7 @@ from minidl.fast.kernels.winograd.weight_gradient import add_weight_gradient
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.forking import cached_property
 from minidl.fast.steps.base import Site, from_weights, no_gradient
-from minidl.fast.steps.convolution import Convolution, PooledConvolution
+from minidl.fast.steps.convolution import Convolution, PooledConvolution, unfinished
 from minidl.layer import Array, Backward
 from minidl.optimizers.clipping import gradient_of
 
@@ -28,23 +24,20 @@ class Winograd(Convolution):
         plain = Convolution(chain)
         return pays(plain.sweep, plain.filters)
 
-    def forward(self, given: Any, training: bool) -> tuple[Array, Backward]:
-        x, shortcut = self.operands(given)
-        kernel, y = self.layer.kernel, buffers.empty((len(x), *self.output_shape))
-        convolve(x, self.tiling, kernel.value, *from_weights(self.finish), y, other=shortcut)
+    def padded(self, x: Array) -> Array:
+        return x
 
-        def backward(dy: Array) -> Array | None:
-            dz = self.unfinish(dy, y)
-            if self.learns:
-                add_weight_gradient(x, self.tiling, dz, gradient_of(kernel))
-            if not self.needs_dx:
-                return None
-            dx, channels = buffers.empty(x.shape), x.shape[3]
-            plain = constant(1.0, channels), constant(0.0, channels), IDENTITY
-            convolve(dz, self._back, transpose(kernel.value), *plain, dx, flipped=True)
-            return dx
+    def convolve(self, x: Array, y: Array, shortcut: Array) -> None:
+        finish = from_weights(self.finish)
+        convolve(x, self.tiling, self.layer.kernel.value, *finish, y, other=shortcut)
 
-        return y, backward if self.goes_backward else no_gradient
+    def add_weight_gradient(self, x: Array, dz: Array) -> None:
+        add_weight_gradient(x, self.tiling, dz, gradient_of(self.layer.kernel))
+
+    def input_gradient(self, dz: Array) -> Array:
+        dx, w = buffers.empty((len(dz), *self.sweep.shape[1:])), transpose(self.layer.kernel.value)
+        convolve(dz, self._back, w, *unfinished(dx.shape[3]), dx, flipped=True)
+        return dx
 
     @cached_property
     def _back(self) -> Tiling:
