@@ -32,7 +32,6 @@ class Layer(Holder, Configurable):
     per_sample = False  # whether a class's `forward` may be given a batch in several parts
     differentiable = True
     programs: Programs | None = None
-    bookkeeping: frozenset[str] = frozenset()  # attributes that have no bearing on what it computes
 
     def __init__(
         self, *, name: str | None = None, trainable: bool = True, dtype: Any = None, **options: Any

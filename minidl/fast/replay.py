@@ -16,7 +16,7 @@ import numpy as np
 from minidl import layers
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.playback import Playback
-from minidl.fast.runtime.recording import Recording
+from minidl.fast.runtime.recording import Recording, current
 from minidl.fast.runtime.tape import Unrepeatable
 from minidl.fast.staging import Stage, Stretch, ends_from, last_reads
 from minidl.fast.steps import convolution, elementwise, pooling, rearranging, tokens, winograd
@@ -27,7 +27,8 @@ from minidl.fast.steps.other_convolutions import Transposed
 from minidl.fast.steps.rectifiers import Rectify
 from minidl.fast.steps.squeeze_excite import SqueezeExcite
 from minidl.graph.backprop import Instruction, Program
-from minidl.layer import Array, Backward
+from minidl.graph.values import values_of
+from minidl.layer import Array, Backward, Symbol
 from minidl.optimizers.clipping import gradient_of
 
 FIRST = 4  # the run that is recorded; if that fails, then the 8th, the 16th...
@@ -54,8 +55,23 @@ def may_replay(one: Instruction, program: Program) -> bool:
         return False
     if type(step) is elementwise.Rescale:
         return step.is_by_constants
+    if type(step) is pooling.GlobalAverage and _readers(one.inputs[0], program) == 1:
+        return True  # with several, its gradient is quicker to add as a view that NumPy makes
     forward_only = type(step) in FORWARD_ONLY and one.output not in program.needs_gradient
     return forward_only or type(step) in BOTH_WAYS
+
+
+def _readers(value: Symbol, program: Program) -> int:
+    count = 0
+    for one in program.instructions:
+        inside = isinstance(one.layer, Stretch)
+        count += _readers(value, one.layer.program) if inside else one.inputs.count(value)
+    return count
+
+
+def is_due(runs: int) -> bool:
+    """Whether the run with this number is to be recorded."""
+    return runs >= FIRST and runs.bit_count() == 1
 
 
 class Replayed(Stretch):
@@ -72,21 +88,26 @@ class Replayed(Stretch):
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         x = np.ascontiguousarray(x, None if x.dtype == np.uint8 else np.float32)
         key = x.shape, x.dtype
+        if current.get():  # it is part of something larger, which is being recorded
+            return self._step_by_step(x)
         if playback := self.playbacks.get(key):
-            y, kept = playback.forward(self._given(x))
+            (y,), kept = playback.forward(self._given(x))
             if not self.goes_backward:
                 return y, no_gradient
-            return y, lambda dy: playback.backward(kept, self._given_back(x, dy))
+            return y, lambda dy: next(iter(playback.backward(kept, self._given_back(x, dy))), None)
         if len(self._runs) > SHAPES:
             self._runs, self.playbacks = Counter(), {}
-        runs = self._runs[key] = self._runs[key] + 1
-        if runs >= FIRST and runs.bit_count() == 1:
+        self._runs[key] += 1
+        if is_due(self._runs[key]):
             return self._record(key, x.copy())  # a copy shares its memory with nothing else
+        return self._step_by_step(x)
+
+    def _step_by_step(self, x: Array) -> tuple[Array, Backward]:
         y, back = self.run(x)
         return y, lambda dy: back(_as_floats(dy))
 
     def _given(self, x: Array) -> list[Array]:
-        return [x, *[weight.value for weight in self.weights]]
+        return [x, *values_of(self.weights)]
 
     def _given_back(self, x: Array, dy: Array) -> list[Array]:
         return [_as_floats(dy), *self._given(x), *map(gradient_of, self.learners)]
@@ -105,11 +126,11 @@ class Replayed(Stretch):
             given = self._given_back(x, dy.copy())
             with recording.phase(given):
                 dx = back(given[0])
-            keep(y, dx)
+            keep([y], [] if dx is None else [dx])
             return dx
 
         if not self.goes_backward:
-            keep(y)
+            keep([y])
         return y, backward
 
 

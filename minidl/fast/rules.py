@@ -6,11 +6,11 @@ so a subclass is never bypassed, and whatever no rule matches stays NumPy.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from minidl import layers, losses, ops
-from minidl.fast.kernels import sparse, updates
+from minidl.fast.kernels import crossentropy, sparse, updates
 from minidl.fast.kernels.activations import ACTIVATING, CLIP, activation_of
-from minidl.fast.kernels.crossentropy import categorical_of_logits
 from minidl.fast.kernels.rectifiers import rectifier_of
 from minidl.fast.matching import Link, joining, maybe, one
 from minidl.fast.steps.attention import Attend
@@ -29,7 +29,6 @@ from minidl.fast.steps.rectifiers import LearntRectify, Rectify
 from minidl.fast.steps.squeeze_excite import SqueezeExcite
 from minidl.fast.steps.tokens import Contract, LookUp, NormalizeRows, Project, Reduce, Softmax
 from minidl.fast.steps.winograd import PooledWinograd, Winograd
-from minidl.layer import Array, Backward
 from minidl.layers.resizing import Crop
 from minidl.layers.window import Window
 from minidl.optimizers import SGD, Adam, AdamW, Nadam, RMSprop
@@ -199,7 +198,7 @@ RULES: list[Rule] = [
     *TRANSFORMER_RULES,
 ]
 
-UPDATES: dict[type, Callable[..., Array]] = {
+UPDATES: dict[type, Callable[[Any], updates.Update]] = {
     SGD: updates.sgd,
     RMSprop: updates.rmsprop,
     Adam: updates.adam,
@@ -207,7 +206,8 @@ UPDATES: dict[type, Callable[..., Array]] = {
     Nadam: updates.nadam,
 }
 
-OF_LOGITS: dict[type, Callable[[Array, Array], tuple[Array, Backward]]] = {
-    losses.CategoricalCrossentropy: categorical_of_logits,
-    losses.SparseCategoricalCrossentropy: categorical_of_logits,
+OF_LOGITS: dict[type, crossentropy.Terms] = {
+    losses.BinaryCrossentropy: crossentropy.binary,
+    losses.CategoricalCrossentropy: crossentropy.categorical,
+    losses.SparseCategoricalCrossentropy: crossentropy.categorical,
 }

@@ -7,7 +7,9 @@ stages, each taking as many samples at once as its largest value allows.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
+from minidl.fast.kernels.summing import copy_into
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import THREADS
 from minidl.fast.steps.base import Compiled, weights_unchanged
@@ -25,11 +27,7 @@ class Stretch:
         self.source, self.result = steps[0].inputs[0], steps[-1].output
         ends = {"inputs": (self.source,), "outputs": (self.result,), "watched": frozenset()}
         self.program = replace(whole, instructions=tuple(steps), **ends)  # type: ignore[arg-type]
-        chains = (step.layer.chain for step in steps if isinstance(step.layer, Compiled))
-        self.layers = [site.layer for chain in chains for site in chain]
-        # An attribute may hold a weight that belongs to another layer.
-        held = (one for layer in self.layers for one in (*layer.weights, *vars(layer).values()))
-        self.weights = list(dict.fromkeys(one for one in held if isinstance(one, Weight)))
+        self.layers, self.weights = layers_of(steps), weights_of(steps)
 
     def instruction(self) -> Instruction:
         return Instruction(self, (self.source,), self.result, False)
@@ -39,6 +37,18 @@ class Stretch:
             return self.program.instructions[0].layer.forward(x, False)
         values, back = self.program.run([x])
         return values[self.result], lambda dy: back({self.result: dy}).get(self.source)
+
+
+def layers_of(steps: Sequence[Instruction]) -> list[Any]:
+    """The layers that the compiled steps among these stand in for."""
+    chains = (step.layer.chain for step in steps if isinstance(step.layer, Compiled))
+    return [site.layer for chain in chains for site in chain]
+
+
+def weights_of(steps: Sequence[Instruction]) -> list[Weight]:
+    """The weights that those read. An attribute may hold one that belongs to another layer."""
+    held = (one for layer in layers_of(steps) for one in (*layer.weights, *vars(layer).values()))
+    return list(dict.fromkeys(one for one in held if isinstance(one, Weight)))
 
 
 class Stage(Stretch):
@@ -59,7 +69,8 @@ class Stage(Stretch):
         backs = []
         with weights_unchanged():
             for group in groups:
-                y[group], back = self.run(x[group])
+                part, back = self.run(x[group])
+                copy_into(y[group], part)
                 backs.append(back)
 
         def backward(dy: Array) -> Array | None:
@@ -67,7 +78,7 @@ class Stage(Stretch):
             for group in reversed(groups):  # the weights' gradients add up over the groups
                 part = backs.pop()(dy[group])
                 if dx is not None:
-                    dx[group] = part
+                    copy_into(dx[group], part)
             return dx
 
         return y, backward

@@ -1,17 +1,17 @@
 """Putting compiled steps in the place of the layers that the table of rules names."""
 
-import copy
 import weakref
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from minidl import layers, ops
 from minidl.fast.kernels import channelwise
 from minidl.fast.matching import Matcher, inputs_of, is_seen, site_of
 from minidl.fast.replay import replayed
-from minidl.fast.rules import AUGMENTING, OF_LOGITS, RULES, UPDATES
+from minidl.fast.rules import AUGMENTING, OF_LOGITS, RULES
 from minidl.fast.runtime import buffers
 from minidl.fast.splitting import may_split
 from minidl.fast.staging import staged
@@ -19,10 +19,9 @@ from minidl.fast.steps.base import Compiled
 from minidl.fast.steps.checked import Checked, OnOneThread
 from minidl.fast.steps.elementwise import Cast
 from minidl.graph.backprop import Instruction, Program
-from minidl.layer import Array, Symbol
-from minidl.losses import Loss
+from minidl.layer import Array, Backward, Symbol
+from minidl.losses import Loss, per_sample
 from minidl.ops.bound import BoundOperation
-from minidl.optimizers import Optimizer
 
 NOISY = layers.Dropout, layers.SpatialDropout2D, layers.GaussianNoise
 HEAVY = layers.Conv2D, layers.DepthwiseConv2D, layers.EinsumDense, layers.LayerNormalization
@@ -34,22 +33,19 @@ REARRANGING = (
 )
 
 
-def update_rule(optimizer: Optimizer) -> Callable[..., Array] | None:
-    """The kernel that stands in for this optimizer's `update`, if there is one."""
-    kernel = UPDATES.get(type(optimizer))
-    return partial(kernel, optimizer) if kernel else None
-
-
-def loss_rule(program: Program) -> Callable[[Loss], Loss] | None:
-    """What puts a kernel in a loss, for a program with an answer for each pixel or position."""
-
-    def compiled(loss: Loss) -> Loss:
-        if kernel := OF_LOGITS.get(type(loss)):
-            loss = copy.copy(loss)
-            vars(loss)["of_logits"] = kernel
+def compiled_loss(loss: Any) -> Loss:
+    """`loss`, or a copy in which a kernel stands in for `of_logits`."""
+    if not (terms := OF_LOGITS.get(type(loss))):
         return loss
 
-    return compiled if any(len(one.shape) > 2 for one in program.outputs) else None
+    def of_logits(y: Array, z: Array) -> tuple[Array, Backward]:
+        if y.dtype == z.dtype == np.float32 and y.shape == z.shape:
+            return per_sample(*terms(y, z))
+        return loss.of_logits(y, z)
+
+    twin = object.__new__(type(loss))  # `copy.copy` takes as long as the kernel saves
+    vars(twin).update(vars(loss), of_logits=of_logits)
+    return twin
 
 
 def substitute(program: Program) -> Program:

@@ -10,7 +10,7 @@ import numpy as np
 from minidl.graph.variable import Variable
 from minidl.graph.weight import Weight
 from minidl.ops.operation import Array
-from minidl.support import seeding
+from minidl.support import changes, seeding
 from minidl.support.arguments import float_type
 
 
@@ -20,6 +20,7 @@ class Holder:
     dtype: str
     _own_weights: list[Weight]
     _trainable: bool
+    bookkeeping: frozenset[str] = frozenset()  # attributes that have no bearing on what it computes
     _taken_names = frozenset(("built", "dtype", "input", "name", "nodes", "output", "programs"))
     _taken_names |= {"regularizers", "weights"}
     _chosen = False  # whether a script has set `trainable`, on this layer or on one round it
@@ -34,6 +35,12 @@ class Holder:
             )
         self._adopt(value if type(value) in (list, tuple) else (value,))
         super().__setattr__(name, value)
+        if name not in self.bookkeeping:
+            changes.note()
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        changes.note()
 
     def _adopt(self, values: Iterable[Any]) -> None:
         for one in values:

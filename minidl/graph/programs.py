@@ -14,6 +14,7 @@ from minidl.graph.holding import layers_in
 from minidl.graph.symbols import Symbol
 from minidl.graph.tracing import lower
 from minidl.ops.operation import Array, Backward
+from minidl.support import changes
 from minidl.support.changes import differs, snapshot
 from minidl.support.trees import leaves, map_leaves, refill
 
@@ -48,10 +49,26 @@ class Programs:
             self._prepared = {} if differs(self._settings(), seen) else prepared
 
     def changed(self) -> bool:
+        """While no layer has had an attribute set, only lists and the like need looking into."""
+        if (latest := changes.latest) is self._looked:
+            return differs(self._open_settings(), self._seen_open)
         try:
-            return differs(self._settings(), self._seen)
+            if differs(self._settings(), self._seen):
+                return True
         except KeyError:  # an attribute is gone
             return True
+        self._note_open_settings(latest)
+        return False
+
+    def _note_open_settings(self, latest: object) -> None:
+        whole, partly, _ = self._settings()
+        held = [one for settings in whole for one in settings.values()] + partly
+        self._open = list(filter(changes.can_change_inside, held))
+        self._seen_open, self._looked = snapshot(self._open_settings()), latest
+
+    def _open_settings(self) -> tuple[list[Any], ...]:
+        weights = self.weights
+        return self._open, [w.trainable for w in weights], [w.regularizer for w in weights]
 
     def _take_stock(self) -> None:
         self.layers, self.weights = self.layer.all_layers(), self.layer.weights
@@ -59,7 +76,7 @@ class Programs:
         watched = {layer: _watched_names(layer) for layer in self.layers}
         self._whole = [layer for layer, names in watched.items() if names is None]
         self._partly = [(layer, itemgetter(*names)) for layer, names in watched.items() if names]
-        self._seen = snapshot(self._settings())
+        self._seen, self._looked = snapshot(self._settings()), None
 
     def _settings(self) -> tuple[list[Any], ...]:
         partly = [pick(vars(layer)) for layer, pick in self._partly]

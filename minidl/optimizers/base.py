@@ -51,19 +51,18 @@ class Optimizer(Configurable):
         self.iterations += 1
         self.stepping = True
         try:
-            for weight in weights:
-                w = weight.value
-                if self.weight_decay and self.decays(weight):
-                    w = w - w * float(self.learning_rate * self.weight_decay)
-                self.move(weight, w)
+            self.move(weights)
         finally:
             self.stepping = False
 
     @may_be_compiled
-    def move(self, weight: Weight, w: Array) -> None:
-        # `update` gets a copy, since `w -= ...` would spoil the weights that `fit` may go back to.
-        weight.value = self.update(w.copy(), weight.grad, *self.slots(weight))
-        weight.grad.fill(0)
+    def move(self, weights: list[Weight]) -> None:
+        for weight in weights:
+            w = weight.value.copy()  # `w -= ...` must not spoil what `fit` may have to go back to
+            if self.weight_decay and self.decays(weight):
+                w = w - w * float(self.learning_rate * self.weight_decay)
+            weight.value = self.update(w, weight.grad, *self.slots(weight))
+            weight.grad.fill(0)
 
     def slots(self, weight: Weight) -> list[Array]:
         """The arrays kept for `weight` from step to step."""

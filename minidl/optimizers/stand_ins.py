@@ -1,31 +1,30 @@
-"""Where the fast engine puts a kernel in the place of an optimizer's `update`."""
+"""Where the fast engine puts kernels in the place of an optimizer's `move`."""
 
 import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
+from minidl.layer import Weight
 
-from minidl.layer import Array, Weight
+StandIn = Callable[[Any, list[Weight]], bool]  # moves these weights, or says that it cannot
 
-FindKernel = Callable[[Any], Callable[..., Array] | None]
-
-_finders: WeakKeyDictionary[Weight, FindKernel | None] = WeakKeyDictionary()
+_stand_ins: WeakKeyDictionary[Weight, StandIn | None] = WeakKeyDictionary()
 
 
-def offer(find_kernel: FindKernel | None, weights: Iterable[Weight]) -> None:
-    """From now on, these weights move by `find_kernel(optimizer)`, if that finds one."""
-    _finders.update(dict.fromkeys(weights, find_kernel))
+def offer(stand_in: StandIn | None, weights: Iterable[Weight]) -> None:
+    """From now on, `stand_in` is asked first to move these weights."""
+    _stand_ins.update(dict.fromkeys(weights, stand_in))
 
 
-def may_be_compiled(move: Callable[[Any, Weight, Array], None]) -> Any:
+def may_be_compiled(move: Callable[[Any, list[Weight]], None]) -> Any:
     @functools.wraps(move)
-    def dispatch(optimizer: Any, weight: Weight, w: Array) -> None:
-        find = _finders.get(weight)
-        if find and w.dtype == np.float32 and (kernel := find(optimizer)):
-            weight.value = kernel(w, weight.grad, *optimizer.slots(weight))  # it clears `grad` too
-        else:
-            move(optimizer, weight, w)
+    def dispatch(optimizer: Any, weights: list[Weight]) -> None:
+        groups: dict[StandIn | None, list[Weight]] = {}
+        for weight in weights:
+            groups.setdefault(_stand_ins.get(weight), []).append(weight)
+        for stand_in, group in groups.items():
+            if not (stand_in and stand_in(optimizer, group)):
+                move(optimizer, group)
 
     return dispatch

@@ -10,6 +10,21 @@ import numpy as np
 _LARGEST = 2**14  # entries; a larger table would take too long to compare at every step
 _NAMESPACES = (Namespace, SimpleNamespace)
 
+latest = object()  # stands for the last time that an attribute of any layer was set
+
+
+def note() -> None:
+    """Say that an attribute has just been set, or deleted."""
+    global latest
+    latest = object()
+
+
+def can_change_inside(value: Any) -> bool:
+    """Whether `value` may come to differ from its snapshot, while no attribute is set."""
+    if isinstance(value, tuple):
+        return any(map(can_change_inside, value))
+    return isinstance(value, dict | list | np.ndarray) or _holds_settings(value)
+
 
 def snapshot(value: Any) -> Any:
     """Something that equals `value` until that is changed. Other objects stand for themselves."""

@@ -37,6 +37,7 @@ BOOKKEEPING = frozenset(
     )
 )
 PREDICTING, TRAINING, EVALUATING = Purpose(), Purpose(training=True), Purpose(scored=True)
+LEARNING = Purpose(training=True, scored=True, backward=True)
 
 
 class Engine(Programs):
@@ -82,17 +83,22 @@ class Engine(Programs):
         spare = {weight: np.zeros(weight.shape, weight.dtype) for weight in frozen}
         if purpose.backward and purpose.training:
             refuse_strays(self.layer, plain)
-        rescalers, find_kernel, compile_loss = pixels.input_rescalers(plain), None, None
-        if self.compiled:
-            from minidl.fast import substitution  # importing Numba takes a while
+        rescalers, dtype = pixels.input_rescalers(plain), self.layer.dtype
+        prepared = Prepared(program, plain.inputs, endings, dtype, rescalers, passed, spare)
+        if not self.compiled:
+            stand_ins.offer(None, self.layer.weights * purpose.backward)
+            return prepared
+        from minidl.fast import substitution, updating, whole_step  # importing Numba takes a while
 
-            program, find_kernel = substitution.optimise(program), substitution.update_rule
-            compile_loss = substitution.loss_rule(plain)
-        if purpose.backward:
-            stand_ins.offer(find_kernel, self.layer.weights)
-        dtype = None if self.compiled else self.layer.dtype  # a compiled program converts
-        return Prepared(
-            program, plain.inputs, endings, dtype, rescalers, compile_loss, passed, spare
+        stand_ins.offer(updating.move, self.layer.weights * purpose.backward)
+        program = substitution.optimise(program)
+        steps = whole_step.WholeSteps(program, *endings[0]) if purpose == LEARNING else None
+        return replace(
+            prepared,
+            program=program,
+            dtype=None,  # a compiled program converts its inputs itself
+            compile_loss=substitution.compiled_loss,
+            whole_steps=steps,
         )
 
     def engines(self, shapes: Sequence[Shape]) -> dict[Any, set[bool]]:

@@ -15,6 +15,7 @@ from minidl.training.engine import EVALUATING, PREDICTING
 from minidl.training.feed import Feed
 from minidl.training.objective import Objective
 from minidl.training.progress import Progress
+from minidl.training.repeating import may_be_replayed
 from minidl.training.scores import Scores
 from minidl.training.step import Runnable
 
@@ -28,6 +29,7 @@ class Trainer:
         self.scores = Scores(self.objective, model.metrics)
         self.watch = Watch(model)
 
+    @may_be_replayed
     def step(self, batch: Batch) -> None:
         """Forward, loss, backward, update."""
         model, (x, y, weights) = self.model, weighted(batch, self.class_weight)

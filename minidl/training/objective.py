@@ -60,12 +60,19 @@ def _mean_loss(loss: Loss, y: Array, out: Array, weights: Array | None) -> tuple
         return _by_position(loss, y, out, weights)
     each, backward = loss.forward(y, out)
     check_losses(loss, each, out)
-    shares = np.full(len(each), 1 / len(each), out.dtype)
-    if weights is not None:
-        shares *= weights
+    shares = shares_of(len(each), weights, out.dtype)
     return float(each.dot(shares)), lambda factor: check_gradient(
         loss, backward(shares * factor), out
     )
+
+
+def shares_of(count: int, weights: Array | None, dtype: Any) -> Array:
+    """How much each sample's loss counts in that of the batch."""
+    shares = np.empty(count, dtype)
+    shares[:] = 1 / count
+    if weights is not None:
+        shares *= weights
+    return shares
 
 
 def _by_position(loss: Loss, y: Array, out: Any, weights: Array) -> tuple[float, Backward]:

@@ -9,6 +9,7 @@ import numpy as np
 from minidl import ops
 from minidl.graph.backprop import Arrays, Program
 from minidl.graph.programs import by_output, input_gradients, like_output
+from minidl.graph.values import values_of
 from minidl.layer import Array, Symbol, Weight
 from minidl.layers import Activation, Dense, Softmax
 from minidl.support.tagged import Deferred, Output
@@ -27,9 +28,10 @@ class Prepared:
     endings: list[Ending]  # one for each output
     dtype: str | None  # what to convert the inputs to
     rescalers: dict[int, pixels.Expecting]
-    compile_loss: Callable[[Any], Any] | None
     passed: list[Weight]  # the weights that the backward pass comes by
     frozen: dict[Weight, Array]  # for those that do not learn, where their gradients go instead
+    compile_loss: Callable[[Any], Any] | None = None
+    whole_steps: Any = None  # finds a training step that is one compiled call
 
     def check(self, inputs: Sequence[Array], predicting: bool = False) -> None:
         for position, rescaler in self.rescalers.items():
@@ -42,7 +44,7 @@ class Pass:
     def __init__(self, prepared: Prepared, inputs: list[Array]) -> None:
         self.prepared, self.program, self.inputs = prepared, prepared.program, inputs
         self.values, self._walk_back = self.program.run(inputs)
-        self._used: list[Array] | None = [weight.value for weight in prepared.passed]
+        self._used: list[Array] | None = values_of(prepared.passed)
         self.outputs = list(map(self.values.__getitem__, self.program.outputs))
         self.penalties = list(map(self.values.__getitem__, self.program.penalties))
 

@@ -1,29 +1,38 @@
-"""Cross-entropy from logits, for a model that gives every pixel a class.
+"""Cross-entropy from logits z and targets y, with its slope by z.
 
-NumPy is slow along a short last axis, and such an output has a great many of those.
+Each kernel writes one term of the loss for each row, and the slopes. With `shares`, one for each
+row, it multiplies the slopes by them, which makes them the gradient of a training step. It then
+also stops at a term that is not finite, so that a replayed step ends before it moves any weight.
 """
 
 import math
+from collections.abc import Callable
 
-import numpy as np
-
-from minidl.fast.kernels.channelwise import constant
+from minidl.fast.kernels.channelwise import NOTHING, constant
 from minidl.fast.kernels.rowwise import ROWS, exp_below, row_scores
 from minidl.fast.runtime import buffers
+from minidl.fast.runtime.cache import inlined
 from minidl.fast.runtime.cpu import LANES
 from minidl.fast.runtime.simd import fma, full, load, row_maxima, row_sums, spaced, store, where
 from minidl.fast.runtime.threads import Floats, Kernel, share, tasks_for
-from minidl.layer import Array, Backward
-from minidl.losses import per_sample
+from minidl.layer import Array
+
+Terms = Callable[..., tuple[Array, Array]]
+
+
+@inlined
+def _stop_unless_finite(term: float, shares: Floats) -> None:
+    if len(shares) and not abs(term) < math.inf:
+        raise FloatingPointError
 
 
 @Kernel
-def _crossentropy(
-    task: int, tasks: int, y: Floats, z: Floats, ones: Floats, gaps: Floats, masses: Floats,
-    totals: Floats, slopes: Floats,
+def _categorical(
+    task: int, tasks: int, y: Floats, z: Floats, ones: Floats, shares: Floats, masses: Floats,
+    totals: Floats, terms: Floats, slopes: Floats,
 ) -> None:  # fmt: skip
     width = len(ones)
-    start, stop = share(task, tasks, len(totals))
+    start, stop = share(task, tasks, len(terms))
     for i in range(start, stop, ROWS):
         rows, each = spaced(i, stop, width, ROWS), spaced(i, stop, 1, ROWS)
         top = full(ROWS, 1, -math.inf)
@@ -37,17 +46,45 @@ def _crossentropy(
             gap, mass = fma(truth, top - load(z, rows, at, width - at, 1), gap), mass + truth
             total = total + exp_below(row_scores(z, ones, rows, at), top)
         mass, total = row_sums(mass), row_sums(total)
-        store(gaps, each, 0, 1, row_sums(gap))
+        store(terms, each, 0, 1, row_sums(gap))
         store(masses, each, 0, 1, mass)
         store(totals, each, 0, 1, total)
         for at in range(0, width, LANES):
             p = exp_below(row_scores(z, ones, rows, at), top) * (mass / total)
             store(slopes, rows, at, width - at, p - load(y, rows, at, width - at, 1))
+    for i in range(start, stop):
+        terms[i] += masses[i] * math.log(totals[i])
+        _stop_unless_finite(terms[i], shares)
+        for at in range(0, width if len(shares) else 0, LANES):
+            slope = load(slopes, i * width, at, width - at, 1)
+            store(slopes, i * width, at, width - at, slope * shares[i])
 
 
-def categorical_of_logits(y: Array, z: Array) -> tuple[Array, Backward]:
-    """L = Σ y · (top − z) + Σ y · log Σ exp(z − top), where `top` is the largest logit."""
-    (gaps, masses, totals), slopes = buffers.empty((3, *z.shape[:-1], 1)), buffers.empty(z.shape)
-    tasks, ones = tasks_for(z.size, gaps.size, 1 << 12), constant(1.0, z.shape[-1])
-    _crossentropy(tasks, tasks, y, z, ones, gaps, masses, totals, slopes)
-    return per_sample(gaps + masses * np.log(totals), slopes)
+def categorical(y: Array, z: Array, shares: Array = NOTHING) -> tuple[Array, Array]:
+    """Σ y · (top − z) + Σ y · log Σ exp(z − top) along the last axis; top is the largest z."""
+    terms, slopes = buffers.empty((*z.shape[:-1], 1)), buffers.empty(z.shape)
+    tasks, ones = tasks_for(z.size, terms.size, 1 << 12), constant(1.0, z.shape[-1])
+    _categorical(tasks, tasks, y, z, ones, shares, *buffers.empty((2, terms.size)), terms, slopes)
+    return terms, slopes
+
+
+@Kernel
+def _binary(
+    task: int, tasks: int, y: Floats, z: Floats, shares: Floats, terms: Floats, slopes: Floats
+) -> None:
+    start, stop = share(task, tasks, len(z))
+    for i in range(start, stop):
+        small = math.exp(-abs(z[i]))
+        terms[i] = (z[i] if z[i] > 0 else 0.0) - z[i] * y[i] + math.log1p(small)
+        _stop_unless_finite(terms[i], shares)
+        slopes[i] = (1.0 if z[i] > 0 else small) / (1.0 + small) - y[i]
+        if len(shares):
+            slopes[i] *= shares[i]
+
+
+def binary(y: Array, z: Array, shares: Array = NOTHING) -> tuple[Array, Array]:
+    """max(z, 0) − z · y + log(1 + exp(−|z|)), for each entry."""
+    terms, slopes = buffers.empty(z.shape), buffers.empty(z.shape)
+    tasks = tasks_for(z.size, z.size, 1 << 10)
+    _binary(tasks, tasks, y, z, shares, terms, slopes)
+    return terms, slopes

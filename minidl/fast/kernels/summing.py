@@ -58,6 +58,12 @@ def accumulate(total: Array, parts: Array) -> None:
     _add_up(tasks, tasks, parts, table(), terms, 1.0, 1, total)
 
 
+def copy_into(y: Array, x: Array) -> None:
+    """y[...] = x, for a y in C order."""
+    x, tasks = np.ascontiguousarray(x, np.float32), tasks_for(y.size, y.size)
+    _add_up(tasks, tasks, x, table(), table(), 1.0, 0, y)
+
+
 def zeros(shape: Shape) -> Array:
     """A sum of no terms."""
     return add_up(_UNREAD, table(), table((0, 0)), shape)

@@ -1,15 +1,18 @@
-"""Kernels for the optimizers' `update`. They also clear the gradient, while it is in cache."""
+"""Kernels for the optimizers' `update`. They also clear the gradient, while it is in cache.
+
+What may change from step to step, such as the rate, comes in the array `numbers`, so that a
+recorded launch stays right. numbers[0] is the share of a weight that decay takes away.
+"""
 
 from typing import Any
 
-from minidl.fast.kernels.channelwise import NOTHING
-from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import inlined
 from minidl.fast.runtime.cpu import LANES
 from minidl.fast.runtime.simd import fma, full, load, sqrt, store, where
-from minidl.fast.runtime.threads import Floats, Kernel, share, tasks_for
-from minidl.layer import Array
+from minidl.fast.runtime.threads import Floats, Kernel, share
 from minidl.optimizers import SGD, Adam, Nadam, RMSprop
+
+Update = tuple[Kernel, tuple[float, ...]]  # a kernel, and its numbers after the first
 
 
 @inlined
@@ -20,9 +23,11 @@ def _flushed(average: Any) -> Any:
 
 @Kernel
 def _adaptive(
-    task: int, tasks: int, w: Floats, g: Floats, m: Floats, v: Floats, rate: float,
-    m_share: float, v_share: float, inner: float, outer: float, ahead: float, new: Floats,
+    task: int, tasks: int, w: Floats, g: Floats, m: Floats, v: Floats, numbers: Floats,
+    decays: int, new: Floats,
 ) -> None:  # fmt: skip
+    decay, rate, m_share, v_share = numbers[0], numbers[1], numbers[2], numbers[3]
+    inner, outer, ahead = numbers[4], numbers[5], numbers[6]
     start, stop = share(task, tasks, -(-len(w) // LANES))
     for at in range(start * LANES, stop * LANES, LANES):
         n = len(w) - at
@@ -37,38 +42,34 @@ def _adaptive(
         square = _flushed(fma(gradient * gradient - square, v_share, square))
         store(g, 0, at, n, full(1, 1, 0.0))
         store(v, 0, at, n, square)
-        store(new, 0, at, n, load(w, 0, at, n, 1) - rate * mean / (sqrt(square + inner) + outer))
+        value = load(w, 0, at, n, 1)
+        if decays:
+            value = value - value * decay
+        store(new, 0, at, n, value - rate * mean / (sqrt(square + inner) + outer))
 
 
-def adam(optimizer: Adam, w: Array, g: Array, m: Array, v: Array) -> Array:
-    new, tasks = buffers.empty(w.shape), tasks_for(w.size, w.size, 1 << 12)
+def adam(optimizer: Adam) -> Update:
     shares = 1 - optimizer.beta_1, 1 - optimizer.beta_2
-    rate = optimizer.corrected_rate()
-    _adaptive(tasks, tasks, w, g, m, v, rate, *shares, 0.0, optimizer.epsilon, 0.0, new)
-    return new
+    return _adaptive, (optimizer.corrected_rate(), *shares, 0.0, optimizer.epsilon, 0.0)
 
 
-def nadam(optimizer: Nadam, w: Array, g: Array, m: Array, v: Array) -> Array:
-    new, tasks = buffers.empty(w.shape), tasks_for(w.size, w.size, 1 << 12)
+def nadam(optimizer: Nadam) -> Update:
     shares, (of_m, of_g) = (1 - optimizer.beta_1, 1 - optimizer.beta_2), optimizer.blend()
     root = (1 - optimizer.beta_2**optimizer.iterations) ** 0.5
     rate, ahead = optimizer.learning_rate * root * (of_m + of_g), of_g / (of_m + of_g)
-    _adaptive(tasks, tasks, w, g, m, v, rate, *shares, 0.0, optimizer.epsilon * root, ahead, new)
-    return new
+    return _adaptive, (rate, *shares, 0.0, optimizer.epsilon * root, ahead)
 
 
-def rmsprop(optimizer: RMSprop, w: Array, g: Array, v: Array) -> Array:
-    new, tasks = buffers.empty(w.shape), tasks_for(w.size, w.size, 1 << 12)
-    rate, v_share = optimizer.learning_rate, 1 - optimizer.rho
-    _adaptive(tasks, tasks, w, g, NOTHING, v, rate, 1.0, v_share, optimizer.epsilon, 0.0, 0.0, new)
-    return new
+def rmsprop(optimizer: RMSprop) -> Update:
+    return _adaptive, (optimizer.learning_rate, 1.0, 1 - optimizer.rho, optimizer.epsilon, 0.0, 0.0)
 
 
 @Kernel
 def _sgd(
-    task: int, tasks: int, w: Floats, g: Floats, u: Floats, rate: float, momentum: float,
-    nesterov: int, new: Floats,
+    task: int, tasks: int, w: Floats, g: Floats, unused: Floats, u: Floats, numbers: Floats,
+    decays: int, new: Floats,
 ) -> None:  # fmt: skip
+    decay, rate, momentum, nesterov = numbers[0], numbers[1], numbers[2], numbers[3]
     start, stop = share(task, tasks, -(-len(w) // LANES))
     for at in range(start * LANES, stop * LANES, LANES):
         n = len(w) - at
@@ -78,11 +79,11 @@ def _sgd(
             velocity = _flushed(fma(load(u, 0, at, n, 1), momentum, change))
             store(u, 0, at, n, velocity)
             change = fma(velocity, momentum, change) if nesterov else velocity
-        store(new, 0, at, n, load(w, 0, at, n, 1) + change)
+        value = load(w, 0, at, n, 1)
+        if decays:
+            value = value - value * decay
+        store(new, 0, at, n, value + change)
 
 
-def sgd(optimizer: SGD, w: Array, g: Array, velocity: Array = NOTHING) -> Array:
-    new, tasks = buffers.empty(w.shape), tasks_for(w.size, w.size, 1 << 12)
-    rate, nesterov = optimizer.learning_rate, int(optimizer.nesterov)
-    _sgd(tasks, tasks, w, g, velocity, rate, optimizer.momentum, nesterov, new)
-    return new
+def sgd(optimizer: SGD) -> Update:
+    return _sgd, (optimizer.learning_rate, optimizer.momentum, bool(optimizer.nesterov))

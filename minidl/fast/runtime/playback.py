@@ -12,16 +12,15 @@ _NOTHING = buffers.empty((0,))
 
 
 class Playback:
-    """A recording of y from (x, *weights), and perhaps of dx from (dy, x, *weights, *grads).
+    """A recording of one pass or two, such as y from (x, *weights) and then dx from (dy, ...).
 
     Scratch arrays lie side by side in three blocks that each replay borrows: one for each pass, and
-    one for what the first keeps for the second. y and dx are arrays of their own.
+    one for what the first keeps for the second. The `results` of a pass are arrays of their own.
     """
 
-    def __init__(self, recording: Recording, y: Array, dx: Array | None = None) -> None:
-        results = [y] if dx is None else [y, dx]
-        made = [_whole(recording, one) for one in results]
-        self._shapes = [one.shape for one in results]
+    def __init__(self, recording: Recording, *results: list[Array]) -> None:
+        made = [_whole(recording, one) for arrays in results for one in arrays]
+        self._shapes = [[one.shape for one in arrays] for arrays in results]
         written = sum(one.size for one in recording.scratch)
         if recording.spoilt or written > LARGEST or len(set(made)) < len(made):
             raise Unrepeatable
@@ -32,27 +31,28 @@ class Playback:
         held, self._held = _side_by_side(first, kept, reuse=False)
         self._draws = [draw for draw, _ in first.draws]
         self._tapes: list[tuple[Tape, tuple[int]]] = []
-        for count, phase in enumerate(recording.phases, 1):
+        draws, early = [region for _, region in first.draws], len(results[0])
+        for phase, late in zip(recording.phases, ([], made[early:]), strict=False):
             own, room = _side_by_side(phase, scratch - kept, reuse=True)
             places: Places = {one: (0, at) for one, at in own.items()}
             places |= {one: (1, at) for one, at in held.items()}
-            whole = [*made[:count], *(region for _, region in first.draws), *phase.given]
+            whole = [*made[:early], *draws, *late, *phase.given]
             places |= {one: (number, 0) for number, one in enumerate(whole, 2)}
             self._tapes.append((Tape(phase, places, recording.constants), room))
 
-    def forward(self, given: list[Array]) -> tuple[Array, list[Array]]:
-        """y, and what `backward` needs of this pass."""
-        (tape, room), y = self._tapes[0], buffers.empty(self._shapes[0])
-        held = buffers.empty(self._held) if self._held[0] else _NOTHING
-        kept = [held, y, *[draw() for draw in self._draws]]
-        tape.play([buffers.empty(room), *kept, *given])
-        return y, kept
+    def forward(self, given: list[Array]) -> tuple[list[Array], list[Array]]:
+        """The first pass's results, and what the second needs of it."""
+        (tape, room), results = self._tapes[0], list(map(buffers.empty, self._shapes[0]))
+        kept = [buffers.empty(self._held) if self._held[0] else _NOTHING, *results]
+        for draw in self._draws:
+            kept.append(draw())
+        tape.play((buffers.empty(room), *kept, *given))
+        return results, kept
 
-    def backward(self, kept: list[Array], given: list[Array]) -> Array | None:
-        tape, room = self._tapes[1]
-        dx = list(map(buffers.empty, self._shapes[1:]))
-        tape.play([buffers.empty(room), *kept[:2], *dx, *kept[2:], *given])
-        return dx[0] if dx else None
+    def backward(self, kept: list[Array], given: list[Array]) -> list[Array]:
+        (tape, room), results = self._tapes[1], list(map(buffers.empty, self._shapes[1]))
+        tape.play((buffers.empty(room), *kept, *results, *given))
+        return results
 
 
 def _whole(recording: Recording, result: Array) -> Region:

@@ -58,9 +58,13 @@ class Phase:
 
 
 class Recording:
-    """A forward pass and perhaps a backward one, which may read what the first made."""
+    """A forward pass and perhaps a backward one, which may read what the first made.
 
-    def __init__(self) -> None:
+    In a `rehearsal` the kernels and effects are only written down, so nothing changes.
+    """
+
+    def __init__(self, rehearsal: bool = False) -> None:
+        self.rehearsal = rehearsal
         self.phases: list[Phase] = []
         self.scratch: set[Region] = set()
         self.constants: set[Region] = set()
@@ -136,4 +140,5 @@ def effect(function: Callable[..., None], *vectors: Array) -> None:
     """function(*vectors), for what it changes. Each replay calls it again, after its kernels."""
     if recording := current.get():
         recording.phases[-1].effects.append((function, list(map(recording.span, vectors))))
-    function(*vectors)
+    if not (recording and recording.rehearsal):
+        function(*vectors)

@@ -5,7 +5,6 @@ says only "so many bytes into the k-th array", and each replay brings those arra
 cannot be out of date, and any number of threads may play it at once.
 """
 
-import ctypes
 import struct
 from collections.abc import Collection
 from functools import cache
@@ -16,14 +15,14 @@ from numba import types
 
 from minidl.fast.runtime.cache import compiled
 from minidl.fast.runtime.recording import Phase, Region, Span
-from minidl.fast.runtime.simd import call
+from minidl.fast.runtime.simd import word_at
 from minidl.fast.runtime.threads import Offsets, post, ready_board
 from minidl.layer import Array
 
 Places = dict[Region, tuple[int, int]]  # which of a replay's arrays, and how many bytes into it
 
-COPY = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value
 DATA = object.__basicsize__  # NumPy keeps the address of an array's values just after this header
+ITEMS = tuple.__basicsize__  # and a tuple has the addresses of its items after this one
 
 
 class Unrepeatable(Exception):
@@ -43,8 +42,10 @@ class Tape:
             for kind, argument in zip(kernel.kinds[1:], arguments, strict=True):
                 self._pack(kind, argument)
             self._align()
-        self._words = np.frombuffer(self._bytes, np.int64)
-        self._tables = np.array(launches, np.int64), np.array(self._patches, np.int64)
+        # The table: two counts, the launches, the patches, the arguments, and room for addresses.
+        head = np.array([len(launches), len(self._patches), *launches, *self._patches], np.int64)
+        self._count = 1 + max(self._patches[1::2], default=-1)
+        self._table = np.frombuffer(head.tobytes() + self._bytes + bytes(8 * self._count), np.int64)
         self._tasks = max((launch.tasks for launch in phase.launches), default=1)
         self._effects = [
             (function, [(one.length, one.dtype, *self._place(one)) for one in spans])
@@ -52,11 +53,12 @@ class Tape:
         ]
         self._launch_all = _compiled_loop().entry_point
 
-    def play(self, arrays: list[Array]) -> None:
+    def play(self, arrays: tuple[Array, ...]) -> None:
         """Launch the kernels on these arrays, which are laid out as those recorded were."""
-        objects = np.array(list(map(id, arrays)), np.int64)
-        board = ready_board(self._tasks)
-        if self._launch_all(board, *self._tables, self._words.copy(), objects, COPY):
+        items, count = id(arrays) + ITEMS, self._count
+        if len(arrays) < count:
+            raise ValueError(f"A replay needs {count} arrays; got {len(arrays)}.")
+        if self._launch_all(ready_board(self._tasks), self._table.copy(), items, count):
             raise IndexError("A kernel went outside an array.")
         for function, views in self._effects:
             function(*[np.ndarray(n, dtype, arrays[k], at) for n, dtype, k, at in views])
@@ -91,21 +93,22 @@ class Tape:
         return number, offset + span.offset
 
 
-def _launch_all(
-    board: Offsets, launches: Offsets, patches: Offsets, words: Offsets, arrays: Offsets, copy: int
-) -> int:
-    # Each array's `id` becomes its values' address. From Python, that costs a microsecond apiece.
-    for k in range(len(arrays)):
-        call(copy, (np.int64(arrays.ctypes.data) + 8 * k, arrays[k] + DATA, 8))
-    for at in range(0, len(patches), 2):
-        words[patches[at]] += arrays[patches[at + 1]]
-    for at in range(0, len(launches), 4):
-        place = np.int64(words.ctypes.data) + launches[at + 2]
-        if post(board, launches[at], launches[at + 1], place, launches[at + 3]):
+def _launch_all(board: Offsets, table: Offsets, items: int, count: int) -> int:
+    patches = 2 + table[0]
+    words, addresses = patches + table[1], len(table) - count
+    # Asked for from Python, the address of an array's values would cost a microsecond apiece.
+    for k in range(count):
+        table[addresses + k] = word_at(word_at(items + 8 * k) + DATA)
+    for at in range(patches, words, 2):
+        table[words + table[at]] += table[addresses + table[at + 1]]
+    for at in range(2, patches, 4):
+        place = np.int64(table.ctypes.data) + 8 * words + table[at + 2]
+        if post(board, table[at], table[at + 1], place, table[at + 3]):
             return 1
     return 0
 
 
 @cache
 def _compiled_loop() -> Any:
-    return compiled(_launch_all, (*[types.int64[::1]] * 5, types.int64), for_python=True)
+    offsets = types.int64[::1]
+    return compiled(_launch_all, (offsets, offsets, types.int64, types.int64), for_python=True)

@@ -67,6 +67,8 @@ class Kernel:
             flat[at] = flat[at].ravel()
         if recorder := recording.current.get():
             recorder.launched(self, tasks, flat)
+            if recorder.rehearsal:
+                return
         if launch(ready_board(tasks), address, tasks, tuple(flat)):
             raise IndexError(f"The kernel {self._function.__name__} went outside an array.")
 

@@ -7,6 +7,8 @@ import numpy as np
 from minidl.fast.kernels.channelwise import channel_means
 from minidl.fast.kernels.offset_tables import NO_MARGINS, Sweep
 from minidl.fast.kernels.pooling import Pooler
+from minidl.fast.kernels.summing import add_up, table
+from minidl.fast.runtime import recording
 from minidl.fast.steps.base import Compiled, Site
 from minidl.layer import Array, Backward
 from minidl.layers import AveragePooling2D, ZeroPadding2D
@@ -33,6 +35,9 @@ class GlobalAverage(Compiled):
         shape = x.shape
 
         def backward(dy: Array) -> Array:
-            return np.broadcast_to(dy.reshape(len(dy), 1, 1, -1) / math.prod(shape[1:3]), shape)
+            pixels = math.prod(shape[1:3])
+            if recording.current.get():  # only a kernel can be replayed
+                return add_up(dy, table((len(dy), shape[3]), (pixels, 0)), table(), shape, pixels)
+            return np.broadcast_to(dy.reshape(len(dy), 1, 1, -1) / pixels, shape)
 
         return channel_means(x).reshape(len(x), *self.output_shape), backward

@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from minidl.graph.values import values_of
 from minidl.layer import Array
 
 
@@ -30,7 +31,7 @@ class Watch:
         self._at_start = self._values()
 
     def _values(self) -> list[Array]:
-        return [weight.value for weight in self._weights]
+        return values_of(self._weights)
 
     def over(self, inputs: Sequence[Array]) -> Self:
         """A context for one step on these inputs. If it fails, the step does not count."""

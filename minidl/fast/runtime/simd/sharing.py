@@ -36,6 +36,16 @@ def call(_: Any, address: Any, arguments: Any) -> Typed:
 
 
 @operation
+def word_at(_: Any, address: Any) -> Typed:
+    """The int64 that lies at `address`."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(builder.inttoptr(values[0], I64.as_pointer()), typ=I64)
+
+    return types.int64(types.int64), generate
+
+
+@operation
 def bind(_: Any, arguments: Any) -> Typed:
     """Put a tuple where other threads can use it, for as long as the calling function runs.
 
