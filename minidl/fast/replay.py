@@ -5,7 +5,7 @@ then on, one compiled call launches them all, and another does so for the backwa
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -86,7 +86,7 @@ class Replayed(Stretch):
         self._runs = Counter[Any]()
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        x = np.ascontiguousarray(x, None if x.dtype == np.uint8 else np.float32)
+        x = as_input(x)
         key = x.shape, x.dtype
         if current.get():  # it is part of something larger, which is being recorded
             return self._step_by_step(x)
@@ -134,6 +134,11 @@ class Replayed(Stretch):
         return y, backward
 
 
+def as_input(x: Array) -> Array:
+    """x as the first step's kernel reads it: bytes or float32, in C order."""
+    return np.ascontiguousarray(x, None if x.dtype == np.uint8 else np.float32)
+
+
 def _as_floats(dy: Array) -> Array:
     return np.ascontiguousarray(dy, np.float32)
 
@@ -150,3 +155,17 @@ def replayed(program: Program) -> Program:
             stage.program = replayed(stage.program)
         steps += [Replayed(program, run).instruction()] if run[1:] else run
     return replace(program, instructions=tuple(steps))
+
+
+def whole(program: Program, x: Array) -> Callable[[Array], Array] | None:
+    """The output for inputs like x, if one replay that has been recorded is all of `program`."""
+    if len(program.instructions) > 1 or len(program.inputs) > 1 or len(program.outputs) > 1:
+        return None
+    step = program.instructions[0].layer
+    if isinstance(step, Stage) and not step.splits(len(x)):
+        return whole(step.program, x)
+    key = x.shape, x.dtype if x.dtype == np.uint8 else np.dtype(np.float32)
+    if not isinstance(step, Replayed) or not (playback := step.playbacks.get(key)):
+        return None
+    weights = step.weights
+    return lambda x: playback.forward([as_input(x), *values_of(weights)])[0][0]

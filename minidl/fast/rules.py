@@ -65,9 +65,8 @@ def _is_gated(site: Site) -> bool:
 
 
 def _is_softmax_of_rows(site: Site) -> bool:
-    """In training, a classifier's few scores are left to NumPy, which saves compiling kernels."""
     rank = len(site.output_shape)
-    if rank < (3 if site.goes_backward else 2):
+    if rank < 2:
         return False
     if site.is_operation:
         return site.layer.argument("axis") in (-1, rank - 1)

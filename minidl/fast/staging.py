@@ -61,8 +61,11 @@ class Stage(Stretch):
         if _weights(steps) > STREAMED:
             self.samples *= 4  # each group reads them all from memory again
 
+    def splits(self, batch: int) -> bool:
+        return batch >= 2 * self.samples
+
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
-        if len(x) < 2 * self.samples:
+        if not self.splits(len(x)):
             return self.run(x)
         shape, y = x.shape, buffers.empty((len(x), *self.result.shape[1:]))
         groups = [slice(start, start + self.samples) for start in range(0, len(x), self.samples)]

@@ -86,7 +86,8 @@ class WholeStep:
         optimizer.stepping, taken = True, False
         try:
             kernel, numbers = rule_of(optimizer)
-            given = [x, targets, shares, numbers, *values_of(self._weights), *self.updates.state]
+            given = [replay.as_input(x), targets, shares, numbers, *values_of(self._weights)]
+            given += self.updates.state
             if not self.playback:
                 return self._record(kernel, given)
             (*results, block), _ = self.playback.forward(given)

@@ -8,7 +8,7 @@ from minidl import ops
 from minidl.graph.symbols import NO_VALUE, Symbol, record_operation, trace
 from minidl.ops.operation import Array, Operation
 from minidl.ops.operators import Operators
-from minidl.support.arrays import conformed
+from minidl.support.arrays import conformed, zeros_like
 from minidl.support.trees import leaves, map_leaves
 
 
@@ -24,7 +24,7 @@ class Weight(Operators):
 
     def __init__(self, name: str, value: Array, trainable: bool = True) -> None:
         self.name, self.trainable, self.shape = name, trainable, value.shape
-        self._value, self.grad = value, np.zeros(value.shape, value.dtype)
+        self._value, self.grad = value, zeros_like(value)
         self.value = value
         self.regularizer: Any = None
 

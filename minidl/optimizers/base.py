@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from minidl.layer import Array, Weight
 from minidl.optimizers import schedules
 from minidl.optimizers.clipping import check_limits, clip, each_once, gradient_of, set_gradients
 from minidl.optimizers.stand_ins import may_be_compiled
 from minidl.support.arguments import Configurable, refuse_unsupported
+from minidl.support.arrays import zeros_like
 
 
 class Optimizer(Configurable):
@@ -67,7 +66,7 @@ class Optimizer(Configurable):
     def slots(self, weight: Weight) -> list[Array]:
         """The arrays kept for `weight` from step to step."""
         if weight not in self.state:
-            self.state[weight] = [np.zeros_like(weight.value) for _ in range(self.slot_count)]
+            self.state[weight] = [zeros_like(weight.value) for _ in range(self.slot_count)]
         slots = self.state[weight]
         if slots and slots[0].dtype != weight.value.dtype:  # `astype` has converted the model
             slots[:] = [slot.astype(weight.dtype) for slot in slots]

@@ -16,11 +16,22 @@ def conformed(given: Any, old: np.ndarray, owner: object) -> np.ndarray:
 
 def on_cache_line(array: np.ndarray, copy: bool = False) -> np.ndarray:
     """A large float32 array at an address that is a multiple of 64, where vectors load fastest."""
-    if array.size < 16384 or array.dtype != np.float32:
+    if not _is_large(array):
         return array.copy() if copy else array
     if array.ctypes.data % 64 == 0 and not copy:
         return array
-    room = np.empty(array.nbytes + 64, np.uint8)
-    moved = np.ndarray(array.shape, np.float32, room, -room.ctypes.data % 64)
+    moved = zeros_like(array)
     moved[...] = array
     return moved
+
+
+def zeros_like(array: np.ndarray) -> np.ndarray:
+    """Zeros in C order, placed as above. They take no memory until they are written to."""
+    if not _is_large(array):
+        return np.zeros(array.shape, array.dtype)
+    room = np.zeros(array.nbytes + 64, np.uint8)
+    return np.ndarray(array.shape, np.float32, room, -room.ctypes.data % 64)
+
+
+def _is_large(array: np.ndarray) -> bool:
+    return array.size >= 4096 and array.dtype == np.float32

@@ -10,7 +10,7 @@ import numpy as np
 from minidl.layer import Array, Symbol
 from minidl.layers.graph import Graph, fits
 from minidl.support.arguments import positive
-from minidl.support.trees import leaves, map_leaves
+from minidl.support.trees import leaves
 from minidl.training.objective import for_each_output
 
 _starting: dict[int, Any] = {}  # a lock for each process, since a fork may copy one that is held
@@ -39,7 +39,8 @@ class Samples:
         return -(-self.count // self.batch_size)
 
     def rows(self, which: Any) -> Batch:
-        return Batch(*map_leaves(lambda one: None if one is None else one[which], self.whole))
+        inputs, labels, weights = self.whole
+        return Batch([x[which] for x in inputs], _rows(labels, which), _rows(weights, which))
 
     def batches(self, epoch: int | None = None) -> Iterator[Batch]:
         order = None
@@ -58,6 +59,12 @@ class Samples:
             )
         training = Samples(self.rows(slice(cut)), self.batch_size, self._seed)
         return training, Samples(self.rows(slice(cut, None)), self.batch_size)
+
+
+def _rows(held: Any, which: Any) -> Any:
+    if isinstance(held, list):
+        return [_rows(one, which) for one in held]
+    return None if held is None else held[which]
 
 
 def as_batch(model: Graph, x: Any, y: Any = None, weights: Any = None) -> Batch:
@@ -79,6 +86,8 @@ def model_inputs(model: Graph, x: Any) -> list[Array]:
     if not model.inputs:
         _start(model, x)
     inputs = model.inputs
+    if type(x) is Array and x.dtype.kind in "uf" and x.ndim == len(inputs[0].shape):
+        return [x]  # the usual case, which one image's prediction should not wait for
     if isinstance(x, Mapping):
         x = model.in_order(dict(x))
     listed = isinstance(x, list | tuple) and (

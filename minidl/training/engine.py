@@ -1,8 +1,8 @@
 """Getting a model ready to run: lowered, checked, and handed to the kernels unless told not to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +64,26 @@ class Engine(Programs):
             prepared.check(inputs, predicting=not purpose.training and purpose != EVALUATING)
         return Pass(prepared, [np.asarray(one, prepared.dtype) for one in inputs])
 
+    def predict(self, inputs: Sequence[Array], check: bool) -> tuple[Prepared, list[Array]]:
+        """The outputs, in arrays of their own. A replay of the whole model skips all the rest."""
+        x = inputs[0]
+        key = x.shape, x.dtype, len(inputs)
+        if (known := self._replays.get(key)) and not self.changed():
+            prepared, replay = known
+            if check and x.dtype.kind == "f":
+                prepared.check(inputs, predicting=True)
+            return prepared, [replay(x).copy()]
+        done = self.run(inputs, PREDICTING, check)
+        if done.prepared.whole_replay and (replay := done.prepared.whole_replay(x)):
+            if len(self._replays) >= 64:
+                self._replays = {}
+            self._replays[key] = done.prepared, replay
+        return done.prepared, [y.copy() for y in done.outputs]
+
+    def _take_stock(self) -> None:
+        self._replays: dict[Any, tuple[Prepared, Callable[[Array], Array]]] = {}
+        super()._take_stock()
+
     def prepare(self, shapes: Sequence[Shape], purpose: Purpose) -> Prepared:
         """The program for inputs of `shapes`, with any batch size."""
         sizes = _any_batch(tuple(shapes))
@@ -88,7 +108,7 @@ class Engine(Programs):
         if not self.compiled:
             stand_ins.offer(None, self.layer.weights * purpose.backward)
             return prepared
-        from minidl.fast import substitution, updating, whole_step  # importing Numba takes a while
+        from minidl.fast import replay, substitution, updating, whole_step  # Numba is slow to load
 
         stand_ins.offer(updating.move, self.layer.weights * purpose.backward)
         program = substitution.optimise(program)
@@ -99,6 +119,7 @@ class Engine(Programs):
             dtype=None,  # a compiled program converts its inputs itself
             compile_loss=substitution.compiled_loss,
             whole_steps=steps,
+            whole_replay=partial(replay.whole, program),
         )
 
     def engines(self, shapes: Sequence[Shape]) -> dict[Any, set[bool]]:

@@ -11,7 +11,7 @@ from minidl.layer import Array
 from minidl.support.trees import leaves, one_or_list
 from minidl.training.batches import Batch, weighted
 from minidl.training.checks.divergence import Watch, check_validation
-from minidl.training.engine import EVALUATING, PREDICTING
+from minidl.training.engine import EVALUATING
 from minidl.training.feed import Feed
 from minidl.training.objective import Objective
 from minidl.training.progress import Progress
@@ -111,11 +111,11 @@ def predict(model: Runnable, feed: Feed, progress: Progress) -> Any:
     """The model's outputs, for all of `feed`."""
     results: list[list[Array]] = []
     for x, _, _ in feed.batches():
-        done = model.current_engine().run(x, PREDICTING, check=not results)
-        results.append([y.copy() for y in done.outputs])
+        prepared, outputs = model.current_engine().predict(x, check=not results)
+        results.append(outputs)
         progress.advance({})
     joined = map(np.concatenate, zip(*results, strict=True))
-    return done.packed(results[0] if len(results) == 1 else list(joined))
+    return prepared.packed(results[0] if len(results) == 1 else list(joined))
 
 
 def objective_of(model: Runnable) -> Objective:

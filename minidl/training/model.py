@@ -19,7 +19,7 @@ from minidl.support.trees import leaves, one_or_list
 from minidl.training import intake, loops
 from minidl.training.batches import model_inputs
 from minidl.training.checks import options as checks
-from minidl.training.engine import PREDICTING, TRAINING
+from minidl.training.engine import TRAINING
 from minidl.training.feed import Feed
 from minidl.training.gradients import Gradients, gradients_of
 from minidl.training.objective import Objective, as_losses
@@ -182,9 +182,12 @@ class Model(Runnable, RetiredModelMethods):
         others = kwargs or (args[1:] and not is_several_arguments(self, args))
         if others or (self.is_subclass and caller.get()):
             return super().compute(args, kwargs, training)
-        inputs = model_inputs(self, one_or_list(args))
-        done = self.current_engine().run(inputs, TRAINING if training else PREDICTING, check=True)
-        return done.packed([y.copy() for y in done.outputs])
+        inputs, engine = model_inputs(self, one_or_list(args)), self.current_engine()
+        if training:
+            done = engine.run(inputs, TRAINING, check=True)
+            return done.prepared.packed([y.copy() for y in done.outputs])
+        prepared, outputs = engine.predict(inputs, check=True)
+        return prepared.packed(outputs)
 
     def gradients(
         self,

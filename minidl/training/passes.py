@@ -32,10 +32,16 @@ class Prepared:
     frozen: dict[Weight, Array]  # for those that do not learn, where their gradients go instead
     compile_loss: Callable[[Any], Any] | None = None
     whole_steps: Any = None  # finds a training step that is one compiled call
+    whole_replay: Any = None  # and a prediction that is
 
     def check(self, inputs: Sequence[Array], predicting: bool = False) -> None:
         for position, rescaler in self.rescalers.items():
             pixels.refuse_scaled_pixels(inputs[position], rescaler, predicting)
+
+    def packed(self, outputs: Sequence[Any]) -> Any:
+        """One thing for each output, as the model returns them: alone, in a list or in a dict."""
+        structure = self.program.structure
+        return outputs[0] if isinstance(structure, Symbol) else refill(structure, outputs)
 
 
 class Pass:
@@ -47,11 +53,6 @@ class Pass:
         self._used: list[Array] | None = values_of(prepared.passed)
         self.outputs = list(map(self.values.__getitem__, self.program.outputs))
         self.penalties = list(map(self.values.__getitem__, self.program.penalties))
-
-    def packed(self, outputs: Sequence[Any]) -> Any:
-        """One thing for each output, as the model returns them: alone, in a list or in a dict."""
-        structure = self.program.structure
-        return outputs[0] if isinstance(structure, Symbol) else refill(structure, outputs)
 
     def tagged(self) -> list[Output]:
         """The outputs, each with its logits, from which a cross-entropy is more exact."""

@@ -37,7 +37,6 @@ def _replay(trainer: Any, batch: Batch) -> bool:
     engine, optimizer, loss = model.current_engine(), model.optimizer, trainer.objective.losses[0]
     if trainer.objective.factors != [1] or not _as_built_in(model):
         return False
-    x = np.ascontiguousarray(x, None if x.dtype == np.uint8 else np.float32)
     find = engine.prepare((x.shape,), LEARNING).whole_steps
     if not (whole := find and find(x, loss, optimizer, engine.trainable)):
         return False

@@ -32,7 +32,7 @@ def as_inner_layer(engine: Engine, inputs: list[Array], training: bool) -> tuple
             f"{engine.layer!r} adds to the loss, which cannot pass through a hand-written forward. "
             "Write the layer that holds it with call."
         )
-    return done.packed(done.outputs), lambda dy: done.input_gradients(done.backward(dy))
+    return done.prepared.packed(done.outputs), lambda dy: done.input_gradients(done.backward(dy))
 
 
 class Repeatable:

@@ -69,4 +69,4 @@ class Runnable(Graph):
             # Most loops have no use for dL/dx, so it is only computed if someone looks at it.
             return start.input_gradient(done, dy) if with_dx else None
 
-        return done.packed(done.tagged()), backward
+        return done.prepared.packed(done.tagged()), backward

@@ -15,8 +15,8 @@ from numba import types
 
 from minidl.fast.runtime.cache import compiled
 from minidl.fast.runtime.recording import Phase, Region, Span
-from minidl.fast.runtime.simd import word_at
-from minidl.fast.runtime.threads import Offsets, post, ready_board
+from minidl.fast.runtime.simd import call_compiled, word_at
+from minidl.fast.runtime.threads import Offsets, poster, ready_board
 from minidl.layer import Array
 
 Places = dict[Region, tuple[int, int]]  # which of a replay's arrays, and how many bytes into it
@@ -42,8 +42,9 @@ class Tape:
             for kind, argument in zip(kernel.kinds[1:], arguments, strict=True):
                 self._pack(kind, argument)
             self._align()
-        # The table: two counts, the launches, the patches, the arguments, and room for addresses.
-        head = np.array([len(launches), len(self._patches), *launches, *self._patches], np.int64)
+        # The table holds a head, the launches, the patches, the arguments, and room for addresses.
+        counts = len(launches), len(self._patches)
+        head = np.array([*counts, poster(), *launches, *self._patches], np.int64)
         self._count = 1 + max(self._patches[1::2], default=-1)
         self._table = np.frombuffer(head.tobytes() + self._bytes + bytes(8 * self._count), np.int64)
         self._tasks = max((launch.tasks for launch in phase.launches), default=1)
@@ -94,16 +95,16 @@ class Tape:
 
 
 def _launch_all(board: Offsets, table: Offsets, items: int, count: int) -> int:
-    patches = 2 + table[0]
+    patches = 3 + table[0]
     words, addresses = patches + table[1], len(table) - count
     # Asked for from Python, the address of an array's values would cost a microsecond apiece.
     for k in range(count):
         table[addresses + k] = word_at(word_at(items + 8 * k) + DATA)
     for at in range(patches, words, 2):
         table[words + table[at]] += table[addresses + table[at + 1]]
-    for at in range(2, patches, 4):
+    for at in range(3, patches, 4):
         place = np.int64(table.ctypes.data) + 8 * words + table[at + 2]
-        if post(board, table[at], table[at + 1], place, table[at + 3]):
+        if call_compiled(table[2], (board, table[at], table[at + 1], place, table[at + 3])):
             return 1
     return 0
 

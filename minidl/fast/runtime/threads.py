@@ -21,10 +21,10 @@ import numpy as np
 from numba import types
 
 from minidl.fast.runtime import recording
-from minidl.fast.runtime.cache import compiled, inlined, linked
+from minidl.fast.runtime.cache import compiled, inlined
 from minidl.fast.runtime.cpu import THREADS
 from minidl.fast.runtime.forking import PREPARING
-from minidl.fast.runtime.simd import atomic, bind, call
+from minidl.fast.runtime.simd import atomic, bind, call, call_compiled
 
 # A kernel's annotations are its signature. It sees every array as flat.
 Floats = Annotated[np.ndarray, types.float32[::1]]
@@ -49,19 +49,18 @@ class Kernel:
         hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
         self.kinds = tuple(scalars.get(hint) or hint.__metadata__[0] for hint in hints)
         self._arrays = [at for at, hint in enumerate(hints[1:]) if hint not in scalars]
-        self._code: tuple[Any, int, Any] | None = None
-        self._addresses: tuple[int, int] | None = None
+        self._code: tuple[Any, int, int, Any] | None = None
 
-    def _load(self) -> tuple[Any, int, Any]:
+    def _load(self) -> tuple[Any, int, int, Any]:
         with PREPARING:
             if self._code is None:
                 body = compiled(self._function, self.kinds, for_python=False)
-                address = body.library.get_pointer_to_function(body.fndesc.llvm_func_name)
-                self._code = _launcher(self.kinds[1:]).entry_point, address, body
+                launch = _launcher(self.kinds[1:]).entry_point
+                self._code = launch, poster(), _address_of(body), body
             return self._code
 
     def __call__(self, tasks: int, *arguments: Any) -> None:
-        launch, address, _ = self._code or self._load()
+        launch, post, address, _ = self._code or self._load()
         flat = list(arguments)
         for at in self._arrays:
             flat[at] = flat[at].ravel()
@@ -69,20 +68,18 @@ class Kernel:
             recorder.launched(self, tasks, flat)
             if recorder.rehearsal:
                 return
-        if launch(ready_board(tasks), address, tasks, tuple(flat)):
+        if launch(ready_board(tasks), post, address, tasks, tuple(flat)):
             raise IndexError(f"The kernel {self._function.__name__} went outside an array.")
 
     def addresses(self) -> tuple[int, int]:
-        """The `entry` and `kernel` for `post`. A launch of no tasks leaves them on a board."""
-        if self._addresses is None:
-            launch, address, _ = self._code or self._load()
-            board = np.zeros(QUEUES, np.int64)
-            blanks = (
-                np.empty(0, one.dtype.name) if hasattr(one, "dtype") else 0 for one in self.kinds
-            )
-            launch(board, address, 0, tuple(blanks)[1:])
-            self._addresses = int(board[ENTRY]), address
-        return self._addresses
+        """The `entry` and `kernel` for `_post`. A launch that posts nothing gives the first."""
+        launch, _, address, _ = self._code or self._load()
+        blanks = (np.empty(0, one.dtype.name) if hasattr(one, "dtype") else 0 for one in self.kinds)
+        return launch(_pool.board, 0, address, 0, tuple(blanks)[1:]), address
+
+
+def _address_of(function: Any) -> int:
+    return int(function.library.get_pointer_to_function(function.fndesc.llvm_func_name))
 
 
 def ready_board(tasks: int) -> Offsets:
@@ -120,13 +117,13 @@ def _work(board: Offsets, me: int) -> int:
     return done
 
 
-def _launch(board: Offsets, kernel: int, tasks: int, arguments: Any) -> int:
+def _launch(board: Offsets, post: int, kernel: int, tasks: int, arguments: Any) -> int:
     entry, place = bind(arguments)
-    return post(board, entry, kernel, place, tasks)
+    return call_compiled(post, (board, entry, kernel, place, tasks)) if post else entry
 
 
-@linked
-def post(board: Offsets, entry: int, kernel: int, place: int, tasks: int) -> int:
+def _post(board: Offsets, entry: int, kernel: int, place: int, tasks: int) -> int:
+    """Run a kernel's tasks, with the workers' help. Returns 1 if any raised."""
     failed = 0
     if tasks == 1 or atomic("xchg", board, BUSY, 1):  # another caller has the workers
         for task in range(tasks):
@@ -158,8 +155,19 @@ def _serve(board: Offsets, me: int) -> None:
 
 @cache
 def _launcher(kinds: tuple[Any, ...]) -> Any:
-    signature = (types.int64[::1], types.int64, types.int64, types.Tuple(kinds))
+    signature = (types.int64[::1], *[types.int64] * 3, types.Tuple(kinds))
     return compiled(_launch, signature, for_python=True)
+
+
+@cache
+def _compiled_post() -> Any:
+    return compiled(_post, (types.int64[::1], *[types.int64] * 4), for_python=False)
+
+
+def poster() -> int:
+    """The address of `_post`, for `call_compiled`."""
+    with PREPARING:
+        return _address_of(_compiled_post())
 
 
 class _Pool:

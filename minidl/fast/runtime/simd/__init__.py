@@ -30,12 +30,12 @@ from minidl.fast.runtime.simd.memory import (
     store_or_skip,
     take,
 )
-from minidl.fast.runtime.simd.sharing import atomic, bind, call, word_at
+from minidl.fast.runtime.simd.sharing import atomic, bind, call, call_compiled, word_at
 from minidl.fast.runtime.simd.unrolling import unrolled
 
 __all__ = [
-    "absolute", "add_to", "anywhere", "atomic", "bind", "broadcast", "call", "every", "fma", "full",
-    "keep_rolled", "load", "load_or_zeros", "low_bits_as_exponent", "prefetch", "row_maxima",
-    "row_sums", "sliding_fma", "spaced", "sqrt", "store", "store_or_skip", "take", "transposed",
-    "unrolled", "where", "word_at",
+    "absolute", "add_to", "anywhere", "atomic", "bind", "broadcast", "call", "call_compiled",
+    "every", "fma", "full", "keep_rolled", "load", "load_or_zeros", "low_bits_as_exponent",
+    "prefetch", "row_maxima", "row_sums", "sliding_fma", "spaced", "sqrt", "store", "store_or_skip",
+    "take", "transposed", "unrolled", "where", "word_at",
 ]  # fmt: skip

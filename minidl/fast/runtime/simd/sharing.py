@@ -36,6 +36,23 @@ def call(_: Any, address: Any, arguments: Any) -> Typed:
 
 
 @operation
+def call_compiled(_: Any, address: Any, arguments: Any) -> Typed:
+    """Call the function that Numba compiled at `address`, for these types and an int64 result.
+
+    Calling it by name would put a copy of its code into each caller, to be compiled again.
+    """
+    kinds = tuple(map(types.unliteral, arguments))
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        convention, given = context.call_conv, cgutils.unpack_tuple(builder, values[1], len(kinds))
+        kind = convention.get_function_type(types.int64, kinds).as_pointer()
+        function = builder.inttoptr(values[0], kind)
+        return convention.call_function(builder, function, types.int64, kinds, given)[1]
+
+    return types.int64(types.int64, types.Tuple(kinds)), generate
+
+
+@operation
 def word_at(_: Any, address: Any) -> Typed:
     """The int64 that lies at `address`."""
 
