@@ -35,7 +35,8 @@ class Updates:
         self._decays = self._which_decay(optimizer)
         lines = (-(-math.prod(shape) // 16) for shape in self._shapes)  # each starts a cache line
         *self._offsets, self._bytes = itertools.accumulate((64 * n for n in lines), initial=0)
-        self._runs, self._playback = 0, None
+        self._runs = 0
+        self._playback: Playback | None = None
 
     def _state(self, optimizer: Optimizer) -> list[Array]:
         """The arrays that the kernels change in place: the gradients, and then the slots."""

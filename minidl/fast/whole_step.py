@@ -89,7 +89,8 @@ class WholeStep:
             given = [replay.as_input(x), targets, shares, numbers, *values_of(self._weights)]
             given += self.updates.state
             if not self.playback:
-                return self._record(kernel, given)
+                self._record(kernel, given)
+                return None
             (*results, block), _ = self.playback.forward(given)
             self.updates.finish(block)
             taken = True

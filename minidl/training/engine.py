@@ -43,6 +43,8 @@ LEARNING = Purpose(training=True, scored=True, backward=True)
 class Engine(Programs):
     """Runs one model, in NumPy or on the kernels."""
 
+    _replays: dict[Any, tuple[Prepared, Callable[[Array], Array]]]  # by the kind of input
+
     def __init__(self, model: Layer, name: str) -> None:
         super().__init__(model)
         self.name = name
@@ -81,7 +83,7 @@ class Engine(Programs):
         return done.prepared, [y.copy() for y in done.outputs]
 
     def _take_stock(self) -> None:
-        self._replays: dict[Any, tuple[Prepared, Callable[[Array], Array]]] = {}
+        self._replays = {}
         super()._take_stock()
 
     def prepare(self, shapes: Sequence[Shape], purpose: Purpose) -> Prepared:
