@@ -17,6 +17,7 @@ from minidl import (
     random,
     regularizers,
 )
+from minidl.graph.input_spec import InputSpec
 from minidl.graph.variable import Variable
 from minidl.layer import Layer
 from minidl.layers import Input
@@ -30,6 +31,7 @@ from minidl.training.sequential import Sequential
 
 __all__ = [
     "Input",
+    "InputSpec",
     "Layer",
     "Loss",
     "Metric",

@@ -15,7 +15,13 @@ from minidl.graph.symbols import Node, Symbol
 from minidl.graph.weight import Weight
 from minidl.ops.operation import Array, Backward
 from minidl.support import seeding
-from minidl.support.arguments import Configurable, float_type, layer_name, refuse_unsupported
+from minidl.support.arguments import (
+    Configurable,
+    float_type,
+    is_built_in,
+    layer_name,
+    refuse_unsupported,
+)
 from minidl.support.trees import one_or_list
 
 __all__ = ["Array", "Backward", "Elementwise", "Layer", "Shape", "Symbol", "Weight"]
@@ -82,7 +88,7 @@ class Layer(Holder, Configurable):
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         """The shape of y, or a ValueError for an input that does not fit. By default, by trial."""
-        if type(self).call is Layer.call or not type(self).forward.__module__.startswith("minidl"):
+        if type(self).call is Layer.call or not is_built_in(type(self).forward):
             return calling.shape_by_running(self, input_shape)
         return calling.shape_by_tracing(self, input_shape)
 
@@ -106,7 +112,8 @@ class Layer(Holder, Configurable):
     ) -> Weight:
         """Create a weight. One that is not `trainable` is state, such as a running mean."""
         make = initializers.stand_in.get() or initializers.get(initializer)
-        weight = Weight(name or "variable", np.asarray(make(shape, self.dtype)), trainable)
+        first = np.asarray(make(shape, self.dtype), self.dtype)
+        weight = Weight(name or "variable", first, trainable)
         weight.regularizer = regularizers.get(regularizer) or regularizers.of_weight(self, name)
         self._own_weights.append(weight)
         return weight

@@ -62,4 +62,5 @@ def test_every_operation_is_listed():
     assert [name for name in sorted(OPERATIONS) if f"`{name}`" not in page] == [
         "fourier",
         "size_of",
+        "with_batch_size",
     ]

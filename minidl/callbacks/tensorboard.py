@@ -77,7 +77,7 @@ class TensorBoard(Callback):
     def _write_weights(self, epoch: int) -> None:
         writer = self._writer("train")
         for layer in self.model.all_layers():
-            for weight in () if layer.layers else layer.weights:
+            for weight in layer._own_weights:
                 tag, value = f"{layer.name}/{weight.name}", weight.value
                 writer.add_histogram(f"{tag}/histogram", value, epoch, bins=30)
                 if self.write_images:  # a column for each output, from black to white

@@ -6,6 +6,8 @@ from typing import Any
 
 # Names that Keras keeps in a core module, and minidl in this package.
 STAND_INS = {
+    "minidl.Model.from_config": "minidl.saving.architecture:model_from_config",
+    "minidl.constraints": "minidl.compat.constraints",
     "minidl.keras": "minidl",
     "minidl.ops.image": "minidl.compat.image_ops",
     "minidl.tf": "minidl.compat.tf",
@@ -54,7 +56,6 @@ ADVICE = {
     r"layers\.(LSTM|GRU|SimpleRNN|RNN|Bidirectional|TimeDistributed|ConvLSTM2D|\w+[13]D)": (
         "minidl has the layers for images: none that is recurrent, and no 1D or 3D convolution."
     ),
-    r"InputSpec": "Leave it out, or check the shape in build.",
     r"layers\.\w+": "For a layer of your own, subclass Layer and write its call or its forward.",
     r"optimizers\.(legacy|experimental)": "The optimizers are in minidl.optimizers itself.",
     r"optimizers\.\w+": "Use one of minidl.optimizers, or subclass Optimizer and write its update.",
@@ -64,7 +65,7 @@ ADVICE = {
     r"callbacks\.\w+": "For a callback of your own, subclass Callback or use LambdaCallback.",
     r"np_utils|vis_utils": "to_categorical and plot_model are in minidl.utils itself.",
     r"split_dataset": "Use dataset.take(n) and dataset.skip(n), which never overlap.",
-    r"constraints": "To keep weights small, use a regularizer or optimizers.AdamW.",
+    r"constraints(\.\w+)?": "To keep weights small, use a regularizer or optimizers.AdamW.",
     r"python|device_lib": "Use the public names, such as tf.config.list_physical_devices.",
     r"mixed_precision": "Leave it out: a CPU computes in float32.",
     r"Session|placeholder|v1|get_session|set_session": (

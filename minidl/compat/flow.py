@@ -16,6 +16,7 @@ from minidl.layer import Array
 from minidl.support import seeding
 from minidl.support.arguments import positive
 from minidl.support.files import PathLike, writable_folder
+from minidl.support.terminal import note
 from minidl.utils import array_to_img
 
 CLASS_MODES = ("categorical", "binary", "sparse")
@@ -56,6 +57,7 @@ class Flow(PyDataset):
         self.image_shape, self.target_size = images.shape[1:], images.shape[1:3]
         self.index_array = np.arange(self.n)  # scripts undo Keras's shuffle with this
         self.order = self._shuffled(np.arange(self.n), 0)
+        self._leaking = np.zeros(self.n, bool)
         self._asked = itertools.count()
         self.batch_index, self._passing = 0, self.order
 
@@ -87,9 +89,25 @@ class Flow(PyDataset):
         """Make `next` start again, in the order of `classes`."""
         self.batch_index, self._passing = 0, self.order
 
+    def leave_out_of_fit(self, copies: Array) -> None:
+        """Keep these copies of validation images from `fit`. A zipped flow needs all its rows."""
+        self._leaking = copies
+        if copies.any():
+            note(
+                f"{copies.sum()} of the {self.n} training images are copies of validation images. "
+                "Given this flow itself, fit leaves them out; next(flow) still has them."
+            )
+
+    def _training_order(self, epoch: int) -> Array:
+        """A new shuffle, in which other images come twice to make up for those left out."""
+        order = self._shuffled(self.order, 2, epoch)
+        if self._leaking.all():
+            raise ValueError("Every training image is a copy of a validation image.")
+        return np.resize(order[~self._leaking[order]], self.n)
+
     def batches(self, epoch: int | None = None) -> Iterator[Any]:
         """The batches of a training epoch; or with none, of the fixed order, unaugmented."""
-        order = self.order if epoch is None else self._shuffled(self.order, 2, epoch)
+        order = self.order if epoch is None else self._training_order(epoch)
         for index in range(len(self)):
             yield self._batch(order, index, *(() if epoch is None else (_TRAINING, epoch, index)))
 

@@ -8,16 +8,14 @@ import numpy as np
 from minidl.compat import listings
 from minidl.compat.flow import CLASS_MODES, FileFlow, Flow
 from minidl.compat.pixel_recipe import PixelRecipe, four_axes
+from minidl.compat.validation_split import check_both_sides, copies_of, held_out
 from minidl.data.dataset import Dataset
-from minidl.data.directory import held_for_validation, reading_options
-from minidl.data.folders import ImageFolder
+from minidl.data.directory import reading_options
 from minidl.data.images import Size
 from minidl.data.loading import read_images, report_unreadable, shared_scale
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike
 from minidl.support.terminal import say
-
-_latest_splits: dict[tuple[int, float], np.ndarray] = {}
 
 
 class ImageDataGenerator(PixelRecipe):
@@ -52,13 +50,16 @@ class ImageDataGenerator(PixelRecipe):
             cut = int(len(images) * self.validation_split)
             rows = slice(cut) if subset == "validation" else slice(cut, None)
             if beside[0] is not None and not ignore_class_split:
-                _check_both_sides(beside[0], cut)
+                check_both_sides(beside[0], cut)
         y, weights, *others = (None if one is None else one[rows] for one in beside)
-        return Flow(
+        flow = Flow(
             self, four_axes(images[rows]), y, weights, others,
             batch_size=batch_size, shuffle=shuffle, seed=seed,
             save_to_dir=save_to_dir, save_prefix=save_prefix, save_format=save_format,
         )  # fmt: skip
+        if subset == "training" and self.validation_split and not others:
+            flow.leave_out_of_fit(copies_of(flow.images, images[:cut]))
+        return flow
 
     def flow_from_directory(
         self,
@@ -146,7 +147,7 @@ class ImageDataGenerator(PixelRecipe):
         found = listing.found
         rows = np.arange(len(found.paths))
         if self._subset(subset) and len(rows):
-            held = _held_out(found, self.validation_split, paired=class_mode is None)
+            held = held_out(found, self.validation_split, labelled=class_mode is not None)
             rows = rows[held == (subset == "validation")]
         size = size[:2] if isinstance(size, tuple | list) and len(size) == 3 else size
         reading = reading | (found.reading or shared_scale(found.paths))
@@ -184,32 +185,7 @@ class ImageDataGenerator(PixelRecipe):
         )
 
 
-def _held_out(found: ImageFolder, share: float, paired: bool) -> np.ndarray:
-    """Which files are for validation. No seed has a say, so two calls cannot overlap.
-
-    Scripts zip an unlabelled flow of images with one of their masks. The masks' own pixels would
-    give another split, so such a flow repeats the latest split of as many files.
-    """
-    key = len(found.paths), share
-    if not (paired and key in _latest_splits):
-        _latest_splits[key] = held_for_validation(found, share)
-    return _latest_splits[key]
-
-
 def _rows_of(values: Any, rows: np.ndarray) -> Any:
     if isinstance(values, list):
         return [one[rows] for one in values]
     return None if values is None else values[rows]
-
-
-def _check_both_sides(labels: np.ndarray, cut: int) -> None:
-    table = labels.reshape(len(labels), -1)
-    if labels.ndim > 2 or (labels.dtype.kind == "f" and (table % 1).any()):
-        return  # not classes
-    first, rest = (np.unique(side, axis=0) for side in (table[:cut], table[cut:]))
-    ordered = np.count_nonzero((table[1:] != table[:-1]).any(1)) < len(first) + len(rest)
-    if ordered and not np.array_equal(first, rest):
-        raise ValueError(
-            "validation_split takes the first samples, and these are ordered by class, so training "
-            "and validation would get different classes. Shuffle x and y together first."
-        )

@@ -11,8 +11,16 @@ BYTES = (0, 255)
 COLOR_MODES = {1: "grayscale", 3: "rgb", 4: "rgba"}
 
 
+def trained_on_fractions(model: object) -> bool:
+    """Whether its `pixel_range` says so. Keras lets a model that rescales train on 0–1 too."""
+    seen = getattr(model, "pixel_range", None)
+    return seen is not None and 0.05 < seen[1] <= 1
+
+
 def pixel_range(model: Any) -> tuple[float, float] | None:
     """0–255 if a layer scales that down, or else the range that training saw, if it is known."""
+    if trained_on_fractions(model):
+        return model.pixel_range
     program = model.lower([one.shape for one in model.inputs], training=False)
     pixels = {program.inputs[0]}
     for step in (step for step in program.instructions if step.inputs and step.inputs[0] in pixels):

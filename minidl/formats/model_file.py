@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from minidl.formats import archive, h5, state, versions, weights
+from minidl.formats import archive, h5, some_layers, state, versions, weights
 from minidl.formats.writer import Writer
 from minidl.support.arguments import one_of
 from minidl.support.files import H5_SUFFIXES, MODEL_SUFFIXES, PathLike, replacing
@@ -69,17 +69,17 @@ def read_notes(path: PathLike) -> Any:
 
 def save_weights(model: Any, path: PathLike, overwrite: bool = True) -> None:
     """Write a `.weights.h5` with the optimizer's state, or an older `.h5` of the weights alone."""
-    path, trained = (
-        _target(path, (".weights.h5", *H5_SUFFIXES), overwrite),
-        model.trainable_variables,
-    )
+    path = _target(path, (".weights.h5", *H5_SUFFIXES), overwrite)
+    trained = model.trainable_variables
     if path.name.endswith(".weights.h5"):
         _write(path, weights.write(model, model.optimizer, trained))
     else:
         _write(path, h5.write(weights.write(model), model, trained, {}))
 
 
-def load_weights(model: Any, path: PathLike) -> None:
+def load_weights(
+    model: Any, path: PathLike, by_name: bool = False, skip_mismatch: bool = False
+) -> None:
     """Read the weights from any file of a model or of weights, into a model of the same layout.
 
     As in Keras, the optimizer gets its state back only if it is built for the same weights, and
@@ -87,7 +87,11 @@ def load_weights(model: Any, path: PathLike) -> None:
     """
     optimizer, trained = model.optimizer, model.trainable_variables
     with opening(path):
-        if stored := read_if_hdf5(path):
+        stored = read_if_hdf5(path)
+        if by_name or skip_mismatch:
+            content = stored or archive.read(path, archive.WEIGHTS) or b""
+            return some_layers.read(content, model, by_name, skip_mismatch)
+        if stored:
             if (content := h5.in_new_layout(stored, model)) is not stored:
                 optimizer = None
         else:

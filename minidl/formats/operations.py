@@ -14,7 +14,7 @@ from minidl.support.trees import leaves
 
 OWN_MODULE = "minidl.ops"  # for what Keras cannot record, such as a reshape to the batch's size
 _CALL_ARGUMENTS = ("x", "x1", "x2", "xs", "variable", "condition", "key", "indices")
-_NOT_IN_KERAS = ("size_of", "full", "arange", "mish", "fourier")
+_NOT_IN_KERAS = ("size_of", "full", "arange", "mish", "fourier", "with_batch_size")
 _MODULES = {
     "core": "cast stop_gradient",
     "linalg": "norm",

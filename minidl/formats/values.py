@@ -38,9 +38,14 @@ class ValueWriter:
 
     def __init__(self, for_export: bool) -> None:
         self.for_export = for_export
+        self.named: dict[str, Any] = {}  # the script's classes and functions that were written
 
     def _layer(self, layer: Layer) -> Entry:
         raise NotImplementedError
+
+    def _name_of(self, thing: Any) -> str:
+        self.named[name := registered_name(thing)] = thing
+        return name
 
     def _dtype(self, dtype: str) -> str:
         return "float32" if self.for_export and dtype == "float64" else dtype
@@ -49,7 +54,7 @@ class ValueWriter:
         kind, config = type(thing), thing.get_config()
         if kind not in _MODULE_OF:
             values = {key: self.value(value, tuples=True) for key, value in config.items()}
-            return entry_of(kind.__module__, kind.__name__, values, registered_name(kind))
+            return entry_of(kind.__module__, kind.__name__, values, self._name_of(kind))
         for key, value in list(config.items()):
             if key.endswith("_initializer") and type(value) not in _MODULE_OF:
                 del config[key]  # its work is done, and Keras could not make it
@@ -69,7 +74,7 @@ class ValueWriter:
             case Layer():
                 return self._layer(value)
             case losses.FunctionLoss():
-                return entry_of("builtins", "function", registered_name(value.fn), "function")
+                return entry_of("builtins", "function", self._name_of(value.fn), "function")
             case Operation():
                 return entry_of("keras.ops", "function", value.name, value.name)
             case slice():
@@ -91,7 +96,7 @@ class ValueWriter:
                 return {key: self.value(one, tuples) for key, one in value.items()}
         if inspect.isfunction(value) and value.__name__.isidentifier():
             module = value.__module__.replace("minidl.activations", "keras.activations")
-            return entry_of(module, "function", registered_name(value), "function")
+            return entry_of(module, "function", self._name_of(value), "function")
         raise ValueError(
             f"{value!r:.80} cannot be saved as an argument. Use numbers, text, lists, arrays, "
             "layers, named functions or dicts with text keys, or define get_config()."

@@ -19,7 +19,7 @@ from minidl.layer import Array, Backward, Layer
 from minidl.layers.activations import Activated
 from minidl.layers.graph import Graph
 from minidl.losses import Loss
-from minidl.ops.operation import float_type
+from minidl.ops.operation import widest_float
 from minidl.support import seeding
 from minidl.support.trees import one_or_list
 from minidl.training.batches import as_batch
@@ -121,7 +121,7 @@ def _forward(engine: Engine, training: bool, objective: Objective | None, labels
             shaped = [piece.reshape(one.shape) for piece, one in zip(pieces, ends, strict=True)]
             return done.backward(shaped[:count], shaped[count:])
 
-        return np.concatenate(ends, axis=None, dtype=float_type(ends)), backward
+        return np.concatenate(ends, axis=None, dtype=widest_float(ends)), backward
 
     def forward(x: Any) -> tuple[Any, Backward]:
         done = engine.run(x if isinstance(x, tuple) else (x,), purpose)

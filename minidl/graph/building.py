@@ -8,7 +8,7 @@ import numpy as np
 
 from minidl.graph.symbols import caller, tracing
 from minidl.graph.weight import Weight
-from minidl.support.arguments import refuse_unsupported
+from minidl.support.arguments import is_built_in, refuse_unsupported
 
 
 def build_once(build: Callable[..., None]) -> Callable[..., None]:
@@ -52,7 +52,9 @@ def weight_arguments(add_weight: Callable[..., Weight]) -> Callable[..., Weight]
             raise ValueError(f"a weight needs known sizes; got the shape {shape}.")
         with tracing(None):
             weight = add_weight(self, shape=tuple(map(int, shape)), **given)
-        if not type(self).call.__module__.startswith("minidl."):
+        if weight.shape != shape:
+            raise ValueError(f"an initializer gave the shape {weight.shape}, and not {shape}.")
+        if not is_built_in(type(self).call):
             self._own_weights.sort(key=lambda one: not one.trainable)  # the order of Keras's files
         return weight
 

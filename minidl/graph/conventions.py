@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from minidl.graph.input_spec import check_input_spec
 from minidl.graph.symbols import Symbol
+from minidl.support.arguments import is_built_in
 from minidl.support.trees import map_leaves, one_or_list
 
 Arguments = tuple[Any, ...]
@@ -41,7 +43,7 @@ def split_training(
     if not args and names and (first := {names[0], "inputs", "x"} & set(kwargs)):
         args = (kwargs.pop(first.pop()),)
     if args and isinstance(args[0], list) and len(args[0]) == 1 and isinstance(args[0][0], Symbol):
-        built_in = type(layer).call.__module__.startswith("minidl.")
+        built_in = is_built_in(type(layer).call)
         args = (args[0][0], *args[1:]) if built_in else args  # a list of one input is that input
     training = kwargs.pop("training", None)
     if not (training is None or isinstance(training, int | np.bool_)):
@@ -62,13 +64,24 @@ def trains_by_default(layer: Any) -> bool:
 
 def run_call(layer: Any, args: Arguments, kwargs: dict[str, Any], training: bool) -> Any:
     """`layer.call`, which is told the mode if it asks."""
-    if "training" in parameters(type(layer).call):
+    if _takes_training(type(layer).call):
         return layer.call(*args, **kwargs, training=training)
     return layer.call(*args, **kwargs)
 
 
+@lru_cache(1024)
+def _takes_training(call: Callable[..., Any]) -> bool:
+    named = inspect.signature(call).parameters.values()
+    return any(one.name == "training" or one.kind == one.VAR_KEYWORD for one in named)
+
+
 def build_for(layer: Any, args: Arguments, kwargs: dict[str, Any]) -> None:
-    """Build on first use: from the first argument's shape, or from those that `build` names."""
+    """Build on first use: from the first argument's shape, or from those that `build` names.
+
+    `build` may rely on the layer's `input_spec`, and may narrow it.
+    """
+    if args:
+        check_input_spec(layer, args[0])
     if layer.built:
         return
     given = dict(zip(parameters(type(layer).call), args, strict=False)) | kwargs

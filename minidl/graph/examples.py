@@ -18,8 +18,8 @@ Shape = tuple[Any, ...]  # sizes, batch first; None where a size is not yet know
 
 LARGEST = 2**30  # entries in an example, which has four samples
 # The second is twice the first, so that a half or any other share of them differs too.
-_STAND_INS = (2, 12), (4, 24)  # for each example: the batch size, and any other unknown size
-_tried: dict[str, tuple["Example", bool]] = {}  # a transformer asks the same in every block
+STAND_IN_BATCHES, _STAND_IN_SIZES = (2, 4), (12, 24)  # for the batch, and any other unknown size
+_tried: dict[Any, tuple["Example", bool]] = {}  # a transformer asks the same in every block
 
 
 class Example(NamedTuple):
@@ -36,7 +36,7 @@ class Example(NamedTuple):
 def examples_of(shape: Shape, dtype: str, like: Any = None) -> list[Example]:
     """Two examples. Where the symbol `like` has an unknown size on the same axis, they share it."""
     found = []
-    for which, (batch, other) in enumerate(_STAND_INS):
+    for which, (batch, other) in enumerate(zip(STAND_IN_BATCHES, _STAND_IN_SIZES, strict=True)):
         sizes = [(other if axis else batch) if n is None else n for axis, n in enumerate(shape)]
         for axis, sizes_there in enumerate(zip(shape, getattr(like, "shape", ()), strict=False)):
             if sizes_there == (None, None):
@@ -49,9 +49,8 @@ def try_out(bound: BoundOperation, given: list[list[Example]]) -> list[Example]:
     """Two examples of the result, from two of each of the symbols and weights that it takes."""
     found = []
     for operands in zip(*given, strict=True) if given else [(), ()]:
-        key = repr(
-            (bound.operation.formula, map_leaves(_told, refill(bound.arguments, operands, Traced)))
-        )
+        arguments = map_leaves(_told, refill(bound.arguments, operands, Traced))
+        key = bound.operation.formula, repr(arguments)
         if (result := _tried.get(key)) is None:
             if len(_tried) > 4096:
                 _tried.clear()

@@ -11,7 +11,7 @@ from minidl.graph.variable import Variable
 from minidl.graph.weight import Weight
 from minidl.ops.operation import Array
 from minidl.support import changes, seeding
-from minidl.support.arguments import float_type
+from minidl.support.arguments import float_type, is_built_in
 
 
 class Holder:
@@ -23,12 +23,13 @@ class Holder:
     bookkeeping: frozenset[str] = frozenset()  # attributes that have no bearing on what it computes
     _taken_names = frozenset(("built", "dtype", "input", "name", "nodes", "output", "programs"))
     _taken_names |= {"regularizers", "weights"}
+    input_spec: Any = None
     _chosen = False  # whether a script has set `trainable`, on this layer or on one round it
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._taken_names and layers_in(value):
             raise ValueError(f"minidl uses self.{name} itself. Give your layer another name.")
-        if name.endswith("_regularizer") and type(self).__module__.startswith("minidl."):
+        if name.endswith("_regularizer") and is_built_in(self):
             raise ValueError(
                 f"Give {name} when you make the layer. Later, set that of a weight, as in "
                 "layer.kernel.regularizer = L2(0.01)."
@@ -51,7 +52,7 @@ class Holder:
 
     def _take_in(self) -> None:
         """Once a layer of your own is built: own its variables, and freeze its parts with it."""
-        if type(self).__module__.startswith("minidl."):
+        if is_built_in(self):
             return
         self._adopt(found_in(vars(self), Variable))
         for layer in () if self._trainable else self.all_layers():

@@ -15,6 +15,7 @@ from minidl.graph.symbols import Symbol
 from minidl.graph.tracing import lower
 from minidl.ops.operation import Array, Backward
 from minidl.support import changes
+from minidl.support.arguments import is_built_in
 from minidl.support.changes import differs, snapshot
 from minidl.support.trees import leaves, map_leaves, refill
 
@@ -88,7 +89,7 @@ def _watched_names(layer: Any) -> list[str] | None:
 
     A learner's `forward` runs as it is written, and may keep notes on `self` at every step.
     """
-    if not type(layer).forward.__module__.startswith("minidl."):
+    if not is_built_in(type(layer).forward):
         wanted = ("_trainable", "dtype", *parameters(type(layer).__init__))
         return [name for name, one in vars(layer).items() if name in wanted or layers_in(one)]
     if not layer.bookkeeping:

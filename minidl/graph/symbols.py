@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from numbers import Number
+from functools import partial
 from typing import Any, NoReturn
 
 from minidl import ops
 from minidl.graph.examples import Example, Shape, examples_of, try_out
+from minidl.graph.written_sizes import batch_sizes_in, has_open_batch, without_none
+from minidl.ops.arrays import with_batch_size
 from minidl.ops.bound import BoundOperation
-from minidl.ops.operation import Array, Operation, Traced
+from minidl.ops.operation import Operation, Traced
 from minidl.ops.operators import Operators
-from minidl.support.trees import leaves
+from minidl.support.arguments import positive
+from minidl.support.tensor import Sizes
+from minidl.support.trees import leaves, map_leaves
 
 NO_VALUE = (
     "A symbol stands for an array that the model will compute later, so it has no value to give "
@@ -56,7 +60,7 @@ class Symbol(Operators):
         dtype: str = "float32",
         examples: list[Example] | None = None,
     ) -> None:
-        self.shape, self.node, self.dtype = shape, node, dtype
+        self.shape, self.node, self.dtype = Sizes(shape), node, dtype
         self.examples = examples or examples_of(shape, dtype)
 
     def record(self, operation: Operation, arguments: tuple[Any, ...]) -> Symbol:
@@ -66,20 +70,12 @@ class Symbol(Operators):
         """Another symbol of the same shape, made by `node`."""
         return Symbol(self.shape, node, self.dtype, self.examples)
 
-    def __eq__(self, other: Any) -> Any:
-        """Entry by entry inside `call`, or against numbers. Otherwise a symbol equals itself."""
-        return ops.equal(self, other) if self._compares(other) else self is other
-
-    def __ne__(self, other: Any) -> Any:
-        return ops.not_equal(self, other) if self._compares(other) else self is not other
-
-    def _compares(self, other: Any) -> bool:
-        return isinstance(other, Number | Array) or bool(trace.get() and isinstance(other, Traced))
+    def _compares_with(self, other: Any) -> bool:
+        return super()._compares_with(other) or bool(trace.get() and isinstance(other, Traced))
 
     def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
         raise ValueError(NO_VALUE)
 
-    __hash__ = object.__hash__
     __array__ = __bool__ = __float__ = __index__ = __setitem__ = numpy = _refuse
 
     def __repr__(self) -> str:
@@ -103,7 +99,10 @@ class Node:
 
 
 def record_operation(operation: Operation, arguments: tuple[Any, ...]) -> Symbol:
-    """The symbol for the result of `operation`."""
+    """The symbol for the result of `operation`, for any batch size, or else for one it names."""
+    if operation is with_batch_size and has_open_batch(arguments[0]):
+        return _for_batches_of(positive("A batch size", arguments[1]), arguments[0])
+    arguments = without_none(*arguments) if operation is ops.reshape else arguments
     bound, operands = BoundOperation(operation, arguments), leaves(arguments, Traced)
     given = [
         examples_of(one.shape, one.dtype) if one.is_weight else one.examples for one in operands
@@ -111,6 +110,10 @@ def record_operation(operation: Operation, arguments: tuple[Any, ...]) -> Symbol
     try:
         first, second = examples = try_out(bound, given)
     except (ValueError, TypeError, IndexError, MemoryError) as error:
+        for size in batch_sizes_in(arguments):
+            with suppress(ValueError):
+                fixed = map_leaves(partial(_for_batches_of, size), arguments)
+                return record_operation(operation, fixed)
         shapes = " and ".join(str(one.shape) for one in operands)
         unknown = " For a size that is not yet known, use ops.shape(x), or -1 in a reshape."
         tried = " (It was tried with small numbers for each None.)" * ("None" in shapes)
@@ -119,6 +122,16 @@ def record_operation(operation: Operation, arguments: tuple[Any, ...]) -> Symbol
     node = Node(bound, arguments)
     shape = tuple(a if a == b else None for a, b in zip(first.shape, second.shape, strict=True))
     node.outputs = (Symbol(shape, node, first.dtype, examples),)
+    return node.outputs[0]
+
+
+def _for_batches_of(size: int, x: Any) -> Any:
+    """x, or if its batch size is open, a symbol that has `size` samples and refuses any other."""
+    if not has_open_batch(x):
+        return x
+    node = Node(BoundOperation(with_batch_size, (x, size)), (x, size))
+    examples = [one._replace(shape=(size, *one.shape[1:]), value=0) for one in x.examples]
+    node.outputs = (Symbol((size, *x.shape[1:]), node, x.dtype, examples),)
     return node.outputs[0]
 
 

@@ -1,5 +1,6 @@
 """The layers, under Keras's names."""
 
+from minidl.graph.input_spec import InputSpec
 from minidl.layer import Layer
 from minidl.layers.activations import Activation, ReLU, Softmax
 from minidl.layers.attention import MultiHeadAttention
@@ -89,6 +90,7 @@ __all__ = [
     "Identity",
     "Input",
     "InputLayer",
+    "InputSpec",
     "Lambda",
     "Layer",
     "LayerNormalization",

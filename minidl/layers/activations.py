@@ -10,7 +10,7 @@ import numpy as np
 from minidl import ops
 from minidl.graph.calling import apply_forward
 from minidl.layer import Array, Backward, Elementwise, Layer
-from minidl.support.arguments import one_of
+from minidl.support.arguments import is_built_in, one_of
 
 _OPERATIONS = """relu sigmoid tanh silu softmax log_softmax leaky_relu relu6 elu selu softplus mish
     softsign hard_sigmoid hard_silu hard_swish"""
@@ -25,7 +25,7 @@ FUNCTIONS: dict[str, Callable[[Array], tuple[Array, Backward]]] = {
 def activation_name(given: Any) -> Any:
     """The name under which Keras stores an activation. A function of your own stands for itself."""
     name = getattr(given, "__name__", None)
-    if name in FUNCTIONS and given.__module__.startswith("minidl.") and given is not ops.gelu:
+    if name in FUNCTIONS and is_built_in(given) and given is not ops.gelu:
         return name  # Keras's ops.gelu is the approximation, and its "gelu" is exact
     if callable(given) and not isinstance(given, type):
         return given
@@ -123,7 +123,7 @@ class Activated(Layer):
         return [bare]
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        if not type(self).forward.__module__.startswith("minidl."):
+        if not is_built_in(type(self).forward):
             return super().call(inputs, training)  # a subclass's `forward` runs as it is written
         for part in self.before_activation():
             inputs = apply_forward(part, inputs, training)

@@ -96,6 +96,7 @@ class MultiHeadAttention(Layer):
         attention_mask: Any = None,
         return_attention_scores: bool = False,
         use_causal_mask: bool = False,
+        training: bool | None = None,
     ) -> Any:
         """`attention_mask` is (batch, queries, keys), and true where a query may see a key."""
         key = value if key is None else key
@@ -109,7 +110,7 @@ class MultiHeadAttention(Layer):
             weights = ops.softmax(scores)
         else:  # a query that may see no key gets weights of zero
             weights = ops.softmax(ops.where(allowed, scores, -1e9)) * allowed
-        mixed = ops.einsum("bhqk,bkhd->bqhd", self.dropout_layer(weights), v)
+        mixed = ops.einsum("bhqk,bkhd->bqhd", self.dropout_layer(weights, training=training), v)
 
         y = self.output_dense(mixed)  # (batch, queries, width)
         if ops.ndim(query) > 3:

@@ -6,12 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from minidl import ops
 from minidl.layer import Array, Backward, Layer, Shape
 from minidl.ops.operation import sum_to
 
 
 class Merge(Layer):
-    """Combines inputs entry by entry. An axis of size 1 is repeated to match the others."""
+    """Combines inputs entry by entry. An axis of size 1 is repeated to match the others.
+
+    An input with fewer axes gets the missing ones after its batch axis. So (batch, channels) can
+    weigh the channels of (batch, height, width, channels).
+    """
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        if isinstance(inputs, list | tuple) and len(ranks := set(map(ops.ndim, inputs))) > 1:
+            missing = [tuple(range(1, 1 + max(ranks) - ops.ndim(x))) for x in inputs]
+            pairs = zip(inputs, missing, strict=True)
+            inputs = [ops.expand_dims(x, axes) if axes and ops.ndim(x) else x for x, axes in pairs]
+        return super().call(inputs, training)
 
     def compute_output_shape(self, input_shape: list[Shape]) -> Shape:
         return tuple(_agreed(sizes, stretch=True) for sizes in _by_axis(input_shape))

@@ -12,7 +12,8 @@ from minidl.layer import Array, Backward, Symbol
 from minidl.losses import traced
 from minidl.losses.pairing import check_pairing
 from minidl.ops.operation import Operation, Result
-from minidl.support.arguments import one_of
+from minidl.support.arguments import is_built_in, one_of
+from minidl.support.labels import aligned
 from minidl.support.tagged import Output
 from minidl.support.tensor import Number
 from minidl.support.trees import leaves
@@ -50,9 +51,7 @@ def _with_targets(forward: Forward) -> Forward:
 
 def _as_given(loss: Any, y_true: Array, y_pred: Array) -> Array:
     """As in Keras, only a last axis of size 1 is added or taken away."""
-    if (*y_true.shape, 1) == y_pred.shape or y_true.shape == (*y_pred.shape, 1):
-        y_true = y_true.reshape(y_pred.shape)
-    return y_true.astype(y_pred.dtype)
+    return aligned(y_true, y_pred).astype(y_pred.dtype)
 
 
 def reduction_of(options: dict[str, Any]) -> str:
@@ -74,7 +73,7 @@ def unreduced(loss: Any, y_true: Any, y_pred: Any) -> Any:
         kinds: Any = type(loss).__mro__
         loss = copy.copy(loss)
         loss.__class__ = next(one for one in kinds if not one.is_traced)
-    built_in = type(loss).forward.__module__.startswith("minidl.")
+    built_in = is_built_in(type(loss).forward)
 
     def formula(y_true: Any, y_pred: Any) -> Result:
         outputs, labels = _fractions(np.atleast_1d(y_pred)), np.asarray(y_true)

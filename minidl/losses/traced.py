@@ -11,6 +11,7 @@ from minidl import ops
 from minidl.graph.backprop import differentiable
 from minidl.graph.programs import AsLayer
 from minidl.layer import Array, Backward, Layer
+from minidl.support.arguments import is_built_in
 from minidl.support.changes import differs, snapshot
 
 
@@ -22,7 +23,7 @@ class _Scoring(Layer):
         self.loss = loss
 
     def call(self, y_true: Any, y_pred: Any) -> Any:  # type: ignore[override]
-        own_call = not type(self.loss).__call__.__module__.startswith("minidl.")
+        own_call = not is_built_in(type(self.loss).__call__)
         value = ops.convert_to_tensor((self.loss if own_call else self.loss.call)(y_true, y_pred))
         if value.shape[:1] != y_pred.shape[:1]:
             return ops.broadcast_to(ops.mean(value), y_pred.shape[:1])

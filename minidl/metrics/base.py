@@ -1,28 +1,66 @@
 """A metric is a score for each sample, averaged over the batches."""
 
+import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from minidl.graph.holding import found_in
+from minidl.graph.variable import Variable
 from minidl.layer import Array
-from minidl.support.arguments import Configurable, snake_case
+from minidl.support.arguments import Configurable, float_type, refuse_unsupported, snake_case
+from minidl.support.labels import aligned
 from minidl.support.tensor import Number, Tensor
 
 
 class Metric(Configurable):
-    """Subclass this and write `scores`."""
+    """Subclass this and write `scores`.
 
-    def __init__(self, name: str | None = None) -> None:
+    Or write `update_state` and `result`, as for Keras, and count in variables or in other metrics.
+    """
+
+    def __init__(self, name: str | None = None, **options: Any) -> None:
+        float_type(options.pop("dtype", None))  # either will do: the sums are Python's floats
+        refuse_unsupported(type(self).__name__, options)
         self.name = name or snake_case(type(self).__name__)
-        self.reset_state()
+        self._total, self._count = 0.0, 0.0
+
+    @property
+    def dtype(self) -> str:
+        return "float32"
+
+    def add_variable(
+        self, shape: Any = (), initializer: Any = "zeros", dtype: Any = None, name: Any = None
+    ) -> Variable:
+        """A count that `reset_state` sets to zero. Keep it in an attribute."""
+        if isinstance(shape, str):  # Keras 2 has the name first
+            shape, name = (), shape
+        kind = "float32" if np.dtype(dtype or "float32").kind == "f" else "float64"
+        return Variable(initializer or "zeros", shape or (), kind, trainable=False, name=name)
+
+    add_weight = add_variable
 
     def scores(self, y_true: Array, y_pred: Array) -> Array:
         """Scores of shape (batch, ...)."""
         raise NotImplementedError
 
     def reset_state(self) -> None:
+        """Start again, along with the variables and metrics in the attributes."""
         self._total, self._count = 0.0, 0.0
+        for inner in found_in(vars(self), Metric):
+            inner.reset_state()
+        for variable in found_in(vars(self), Variable):
+            if not variable.trainable:
+                variable.assign(np.zeros(variable.shape))
+
+    def __copy__(self) -> Self:
+        """A metric that counts apart from this one, as for validation."""
+        made = object.__new__(type(self))
+        for name, value in vars(self).items():
+            counts = found_in(value, Metric) or found_in(value, Variable)
+            vars(made)[name] = copy.deepcopy(value) if counts else value
+        return made
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         """Count one more batch into `result`."""
@@ -45,8 +83,8 @@ class Metric(Configurable):
 class Mean(Metric):
     """The mean of whatever values it is given, such as the losses of a loop of your own."""
 
-    def __init__(self, name: str = "mean") -> None:
-        super().__init__(name)
+    def __init__(self, name: str = "mean", **options: Any) -> None:
+        super().__init__(name, **options)
 
     def update_state(self, values: Any, sample_weight: Any = None) -> None:  # type: ignore[override]
         self._add(np.asarray(values), sample_weight)
@@ -60,9 +98,8 @@ class FunctionMetric(Metric):
         self.fn = fn
 
     def scores(self, y_true: Array, y_pred: Array) -> Array:
-        if (*y_true.shape, 1) == y_pred.shape:  # or y_true − y_pred would broadcast to a square
-            y_true = y_true[..., None]
-        return np.asarray(self.fn(y_true.astype(y_pred.dtype).view(Tensor), y_pred.view(Tensor)))
+        labels = aligned(y_true, y_pred).astype(y_pred.dtype)
+        return np.asarray(self.fn(labels.view(Tensor), y_pred.view(Tensor)))
 
 
 def weights_for(shape: tuple[int, ...], sample_weight: Any) -> Array | None:

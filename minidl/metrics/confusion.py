@@ -41,6 +41,7 @@ class Confusion(Metric):
         if thresholds is not None and not all(0 <= one <= 1 for one in np.ravel(thresholds)):
             raise ValueError(f"thresholds must be between 0 and 1; got {thresholds!r}.")
         self._cuts = np.ravel(self._levels()).astype(np.float32)
+        self._histograms = np.zeros((2, len(self._cuts) + 1))
         super().__init__(name)
 
     def _levels(self) -> Any:
@@ -51,7 +52,7 @@ class Confusion(Metric):
         return truth, outputs
 
     def reset_state(self) -> None:
-        self._histograms = np.zeros((2, len(self._cuts) + 1))
+        self._histograms = np.zeros_like(self._histograms)
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         outputs = np.asarray(y_pred, np.float32)

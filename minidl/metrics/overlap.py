@@ -29,10 +29,11 @@ class MeanIoU(Metric):
         refuse_unsupported("MeanIoU", options)
         self.num_classes, self.ignore_class = positive("num_classes", num_classes), ignore_class
         self.sparse_y_true, self.sparse_y_pred = sparse_y_true, sparse_y_pred
+        self._pixels: Any = 0  # by class: those labelled, predicted, and both
         super().__init__(name)
 
     def reset_state(self) -> None:
-        self._pixels: Any = 0  # by class: those labelled, predicted, and both
+        self._pixels = 0
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         truth = np.asarray(y_true) if self.sparse_y_true else np.argmax(y_true, axis=-1)

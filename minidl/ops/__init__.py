@@ -8,6 +8,7 @@ from minidl.ops.activations import gelu, log_softmax, relu, sigmoid, silu, softm
 from minidl.ops.arithmetic import (
     absolute,
     add,
+    arccos,
     clip,
     cos,
     divide,
@@ -65,6 +66,7 @@ from minidl.ops.discrete import (
     logical_and,
     logical_not,
     logical_or,
+    logical_xor,
     not_equal,
     one_hot,
     round,

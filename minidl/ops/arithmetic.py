@@ -113,6 +113,12 @@ def cos(x: Array) -> Result:
 
 
 @operation
+def arccos(x: Array) -> Result:
+    """y is the angle from 0 to π whose cosine is x."""
+    return np.arccos(x), lambda dy: -dy / np.sqrt(1 - x * x)
+
+
+@operation
 def erf(x: Array) -> Result:
     """y = 2/√π · ∫₀ˣ exp(−t²) dt."""
     from scipy import special

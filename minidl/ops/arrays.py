@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from minidl.ops.discrete import equal
-from minidl.ops.operation import OPERATIONS, Array, Operation, Result, Traced, float_type, operation
+from minidl.ops.operation import (
+    OPERATIONS,
+    Array,
+    Operation,
+    Result,
+    Traced,
+    operation,
+    widest_float,
+)
 from minidl.support.tensor import Tensor
 from minidl.support.trees import leaves
 
@@ -18,7 +26,7 @@ def size_of(x: Array, axis: int) -> Result:
 
 def shape(x: Any) -> tuple[Any, ...]:
     """The sizes of x. One that is not yet known, such as the batch's, is a symbol for a number."""
-    sizes = x.shape if isinstance(x, Traced) else np.shape(x)  # type: ignore[attr-defined]
+    sizes = x.shape if isinstance(x, Traced) else np.shape(x)
     return tuple(size_of(x, axis) if size is None else size for axis, size in enumerate(sizes))
 
 
@@ -38,9 +46,20 @@ def size(x: Any) -> Any:
 @operation
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Result:
     """An array in which every entry is `fill_value`."""
-    fractions = float_type(leaves(fill_value, Array)) or "float32"
+    fractions = widest_float(leaves(fill_value, Array)) or "float32"
     y = np.full([int(size) for size in np.ravel(shape)], fill_value, dtype or fractions)
     return y, lambda dy: (None, dy)
+
+
+@operation
+def with_batch_size(x: Array, size: int) -> Result:
+    """x itself, if it has that many samples. Tracing puts it where a script relies on that."""
+    if len(x) != size:
+        raise ValueError(
+            f"The model is written for batches of {size}, and this one has {len(x)}. Write "
+            "ops.shape(x)[0] for the batch size, or make every batch that size."
+        )
+    return x, lambda dy: dy
 
 
 def zeros(shape: Any, dtype: Any = None) -> Any:
@@ -79,14 +98,15 @@ def eye(N: Any, M: Any = None, k: int = 0, dtype: Any = None) -> Any:
 
 
 class _Cast(Operation):
+    """Unlike other operations, it does not first convert x to the dtype of its fractions."""
+
     def __call__(self, x: Any, dtype: Any, name: str | None = None) -> Any:  # type: ignore[override]
         wanted = np.dtype(dtype)
         if not leaves(x, Traced):
             return np.asarray(x).astype(wanted).view(Tensor)
-        if isinstance(x, Traced) and wanted.kind == np.dtype(x.dtype).kind == "f":  # type: ignore[attr-defined]
-            return (
-                x  # a model has one dtype for its fractions, so that it can be checked in float64
-            )
+        # A model has one dtype for its fractions, so that it can be checked in float64.
+        if isinstance(x, Traced) and wanted.kind == np.dtype(x.dtype).kind == "f":
+            return x
         return super().__call__(x, wanted.name)
 
 

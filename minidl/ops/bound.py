@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from minidl.ops.operation import Array, Backward, Operation, Result, Traced, float_type, sum_to
+from minidl.ops.operation import Array, Backward, Operation, Result, Traced, sum_to, widest_float
 from minidl.support.trees import leaves, refill
+
+_SETTINGS = {"alpha", "epsilon", "negative_slope", "ord", "order"}  # no formula has their slopes
 
 
 class BoundOperation:
@@ -22,6 +24,12 @@ class BoundOperation:
         self.weights = [one for one in self._traced if one.is_weight]
         self.trainable_variables = self.weights  # lowering leaves only those that are not frozen
         self.differentiable = True
+        for name in _SETTINGS.intersection(operation.signature.parameters):
+            if leaves(self.argument(name), Traced):
+                raise ValueError(
+                    f"The {name} of {operation!r} is a number, and cannot be learnt. Write the "
+                    "formula with other operations, or use layers.PReLU."
+                )
 
     def argument(self, name: str) -> Any:
         """The argument of that name."""
@@ -29,7 +37,7 @@ class BoundOperation:
 
     def run(self, arrays: list[Array]) -> Result:
         """The formula's result, with an array for each symbol and weight."""
-        return self.operation.run(refill(self.arguments, arrays, Traced), float_type(arrays))
+        return self.operation.run(refill(self.arguments, arrays, Traced), widest_float(arrays))
 
     def forward(self, x: Any, training: bool) -> tuple[Array, Backward]:
         given = iter(x if isinstance(x, tuple) else (x,))

@@ -41,7 +41,7 @@ less, less_equal = _of_two(np.less), _of_two(np.less_equal)
 logical_and, logical_or = _of_two(np.logical_and), _of_two(np.logical_or)
 logical_not, isnan = _of_one(np.logical_not), _of_one(np.isnan)
 floor, ceil, sign = _of_one(np.floor), _of_one(np.ceil), _of_one(np.sign)
-floor_divide = _of_two(np.floor_divide)
+floor_divide, logical_xor = _of_two(np.floor_divide), _of_two(np.logical_xor)
 argmax, argmin = _along_axis(np.argmax), _along_axis(np.argmin)
 all, any = _along_axis(np.all), _along_axis(np.any)
 

@@ -22,6 +22,8 @@ class Traced:
     """A symbol or a weight: something whose uses are written down, to be differentiated later."""
 
     is_weight = False
+    shape: Any
+    dtype: Any
 
     def record(self, operation: "Operation", arguments: tuple[Any, ...]) -> Any:
         """The result of `operation`, which has this among its `arguments`."""
@@ -52,7 +54,7 @@ class Operation:
 
     def compute(self, arguments: Sequence[Any]) -> Tensor:
         """y, for arguments that hold no symbol."""
-        return self.run(arguments, float_type(leaves(arguments, Array)))[0].view(Tensor)
+        return self.run(arguments, widest_float(leaves(arguments, Array)))[0].view(Tensor)
 
     def run(self, arguments: Sequence[Any], dtype: Any) -> Result:
         """The formula, with its numbers in `dtype`. Without one, fractions are float32."""
@@ -83,7 +85,7 @@ def operation(formula: Callable[..., Result]) -> Operation:
     return made
 
 
-def float_type(arrays: Sequence[Array]) -> Any:
+def widest_float(arrays: Sequence[Array]) -> Any:
     """The widest dtype among the arrays of fractions, or None if there are none."""
     found = [one.dtype for one in arrays if one.dtype.kind == "f"]
     return np.result_type(*found) if found else None

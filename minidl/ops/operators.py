@@ -1,10 +1,12 @@
 """Python's operators on symbols and weights: `a + b` is `ops.add(a, b)`, `a[0]` a `get_item`."""
 
 from collections.abc import Callable, Iterator
+from numbers import Number
 from typing import Any
 
 from minidl.ops import arithmetic, discrete, indexing, products, shapes
-from minidl.ops.operation import OPERATIONS, Operation, Traced
+from minidl.ops.operation import OPERATIONS, Array, Operation, Traced
+from minidl.support.tensor import Sizes
 
 
 def _method(operation: Operation) -> Callable[..., Any]:
@@ -17,8 +19,6 @@ def _both_ways(operation: Operation) -> tuple[Callable[..., Any], Callable[..., 
 
 class Operators(Traced):
     """Gives a class that has a `shape` the operators of an array."""
-
-    shape: Any
 
     __add__, __radd__ = _both_ways(arithmetic.add)
     __sub__, __rsub__ = _both_ways(arithmetic.subtract)
@@ -35,6 +35,18 @@ class Operators(Traced):
     __neg__, __abs__ = _method(arithmetic.negative), _method(arithmetic.absolute)
     __invert__, __getitem__ = _method(discrete.logical_not), _method(indexing.get_item)
 
+    def __eq__(self, other: Any) -> Any:
+        return discrete.equal(self, other) if self._compares_with(other) else self is other
+
+    def __ne__(self, other: Any) -> Any:
+        return discrete.not_equal(self, other) if self._compares_with(other) else self is not other
+
+    __hash__ = object.__hash__
+
+    def _compares_with(self, other: Any) -> bool:
+        """Whether `==` goes entry by entry. Otherwise it asks for the same object, as lists do."""
+        return self is not other and isinstance(other, Number | Array)
+
     @property
     def T(self) -> Any:
         return shapes.transpose(self)
@@ -42,6 +54,9 @@ class Operators(Traced):
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    def get_shape(self) -> Sizes:
+        return Sizes(self.shape)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(indexing.unstack(self))

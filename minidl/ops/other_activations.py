@@ -13,9 +13,8 @@ LEAK = float(np.float32(0.2))  # rounded as in Keras, so that float64 models agr
 @operation
 def leaky_relu(x: Array, negative_slope: Any = LEAK) -> Result:
     """y = x where x > 0, and negative_slope · x elsewhere."""
-    return np.where(x > 0, x, negative_slope * x), lambda dy: np.where(
-        x > 0, dy, negative_slope * dy
-    )
+    y = np.where(x > 0, x, negative_slope * x)
+    return y, lambda dy: np.where(x > 0, dy, negative_slope * dy)
 
 
 @operation

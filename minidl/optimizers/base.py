@@ -17,6 +17,7 @@ class Optimizer(Configurable):
 
     slot_count = 0
     learning_rate: Any = schedules.LearningRate()  # a number, or this step's value of a schedule
+    lr = learning_rate  # its name in Keras 2
     schedule: schedules.LearningRateSchedule | None = None
     stepping = False
 

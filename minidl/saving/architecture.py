@@ -21,8 +21,16 @@ def model_from_json(json_string: str, custom_objects: Mapping[str, Any] | None =
     return Reader(custom_objects or {}, KERAS_VERSION).model(config)
 
 
+def model_from_config(
+    config: Mapping[str, Any], custom_objects: Mapping[str, Any] | None = None
+) -> Model:
+    """A model with new weights, from what `model.get_config()` gave."""
+    kind = "Functional" if "input_layers" in config else "Sequential"
+    return Reader(custom_objects or {}, KERAS_VERSION).model({"class_name": kind, "config": config})
+
+
 def clone_model(model: Model) -> Model:
     """A model of the same layers, with new weights."""
-    kinds = {type(layer) for layer in model.all_layers()}
-    own = {kind.__name__: kind for kind in kinds if not kind.__module__.startswith("minidl.")}
-    return Reader(own, KERAS_VERSION).model(Writer(model).config())
+    writer = Writer(model)
+    config = writer.config()
+    return Reader(writer.named, KERAS_VERSION).model(config)

@@ -134,6 +134,11 @@ def pair(name: str, value: Any) -> tuple[int, int]:
     return positive(name, both[0]), positive(name, both[1])
 
 
+def is_built_in(thing: object) -> bool:
+    """Whether a class, a function or an object's class is minidl's own, rather than a script's."""
+    return str(getattr(thing, "__module__", "")).startswith("minidl.")
+
+
 def accepts(kind: type, name: str) -> bool:
     """Whether the constructor of `kind`, or of a parent, has a parameter of that name."""
     constructors = (vars(one)["__init__"] for one in kind.__mro__[:-1] if "__init__" in vars(one))
@@ -143,17 +148,16 @@ def accepts(kind: type, name: str) -> bool:
 class Configurable:
     """An object that keeps each constructor argument in an attribute of the same name.
 
-    A class written for Keras, with a `call` or `__call__` of its own, need not: its arguments are
-    remembered for it.
+    A class written for Keras, with a `call`, `__call__` or `update_state` of its own, need not: its
+    arguments are remembered for it.
     """
 
     _given: inspect.BoundArguments
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         made = super().__new__(cls)
-        if not getattr(getattr(cls, "call", cls.__call__), "__module__", "minidl.").startswith(
-            "minidl."
-        ):
+        methods = (getattr(cls, name, None) for name in ("call", "__call__", "update_state"))
+        if not all(map(is_built_in, filter(inspect.isfunction, methods))):
             with suppress(TypeError):  # the constructor itself says what is wrong
                 made._given = inspect.signature(cls.__init__).bind(None, *args, **kwargs)
         return made

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from minidl.support.arguments import is_built_in
+
 _LARGEST = 2**14  # entries; a larger table would take too long to compare at every step
 _NAMESPACES = (Namespace, SimpleNamespace)
 
@@ -42,7 +44,7 @@ def snapshot(value: Any) -> Any:
 def _holds_settings(value: Any) -> bool:
     """Whether it is a regularizer, or a plain object of a script's, such as its config."""
     kind = type(value)
-    if kind.__module__.startswith("minidl.") and kind.__module__ != "minidl.regularizers":
+    if is_built_in(kind) and kind.__module__ != "minidl.regularizers":
         return False
     plain = kind.__eq__ is object.__eq__ or is_dataclass(kind) or isinstance(value, _NAMESPACES)
     return plain and not hasattr(value, "built") and bool(_numbers_of(value))

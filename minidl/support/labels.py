@@ -5,12 +5,16 @@ import numpy as np
 Array = np.ndarray
 
 
+def aligned(y: Array, outputs: Array) -> Array:
+    """(N,) as (N, 1), or the reverse, to suit the outputs. Their difference would be (N, N)."""
+    one_axis_apart = (*y.shape, 1) == outputs.shape or y.shape == (*outputs.shape, 1)
+    return y.reshape(outputs.shape) if one_axis_apart else y
+
+
 def like(y: Array, outputs: Array) -> Array:
-    """Labels in the shape and dtype of the outputs. (N,) serves for (N, 1), and the reverse."""
+    """Labels in the shape and dtype of the outputs."""
     _numeric(y)
-    if (*y.shape, 1) == outputs.shape or y.shape == (*outputs.shape, 1):
-        y = y.reshape(outputs.shape)
-    if y.shape != outputs.shape:
+    if (y := aligned(y, outputs)).shape != outputs.shape:
         advice = ""
         if _is_sparse(y, outputs):
             advice = ' For class numbers, use loss="sparse_categorical_crossentropy".'

@@ -1,6 +1,6 @@
 """Hooks for names that a Keras script asks for and the core does not define.
 
-Each turns to `minidl.compat`, and only once an ordinary lookup has failed.
+Each turns to `minidl.compat`, and only when such a name is asked for.
 """
 
 import dis
@@ -16,6 +16,11 @@ def _advice() -> ModuleType:
     return advice
 
 
+def stand_in(path: str) -> Any:
+    """What stands in for the dotted name `path`, or None."""
+    return _advice().stand_in(path)
+
+
 def fallback(module: str) -> Callable[[str], Any]:
     """A `__getattr__` for `module`: the name's stand-in from `compat`, or an error with advice."""
 
@@ -23,7 +28,7 @@ def fallback(module: str) -> Callable[[str], Any]:
         path = f"{module}.{name}"
         if name.startswith("_") or path in sys.modules:  # a probe, or a module still loading
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        if (found := _advice().stand_in(path)) is not None:
+        if (found := stand_in(path)) is not None:
             return found
         # `from x import y` drops the text of an AttributeError, and `hasattr` takes no other kind.
         caller = sys._getframe(1)

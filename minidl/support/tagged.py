@@ -28,6 +28,15 @@ class Output(Tensor):
         output.activation, output.logits, output.compile_loss = activation, logits, compile_loss
         return output
 
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key, value)
+        self.activation = self.logits = None  # they no longer give these values
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if array is self:  # as with np.clip(y, 0, 1, out=y)
+            self.activation = self.logits = None
+        return super().__array_wrap__(array, context, return_scalar)
+
 
 class Deferred(NDArrayOperatorsMixin):
     """A gradient that is seldom needed, and so is computed when it is first used as an array.

@@ -1,8 +1,15 @@
-"""The array that calling a layer, or iterating a dataset, hands to a script written for Keras."""
+"""Arrays, numbers and shapes that answer the methods which scripts written for Keras call."""
 
 from typing import Any
 
 import numpy as np
+
+
+class Sizes(tuple[Any, ...]):
+    """A shape that answers `.as_list()`, as TensorFlow's do."""
+
+    def as_list(self) -> list[Any]:
+        return list(self)
 
 
 class Tensor(np.ndarray):
@@ -10,6 +17,9 @@ class Tensor(np.ndarray):
 
     def numpy(self) -> Any:
         return np.asarray(self)[()]
+
+    def get_shape(self) -> Sizes:
+        return Sizes(self.shape)
 
     def __getitem__(self, key: Any) -> Any:
         return np.asarray(super().__getitem__(key)).view(Tensor)

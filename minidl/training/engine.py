@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minidl.fast.probe import kernels_work
+from minidl.formats.interface import trained_on_fractions
 from minidl.graph.backprop import Program, differentiable
 from minidl.graph.programs import Programs, any_batch
 from minidl.graph.tracing import lower
@@ -62,7 +63,7 @@ class Engine(Programs):
         if not len(inputs[0]) or (shapes[1:] and len(set(map(len, inputs))) > 1):
             listed = ", ".join(map(str, shapes))
             raise ValueError(f"Inputs need the same number of samples, at least one; got {listed}.")
-        if check:
+        if check and prepared.rescalers and not trained_on_fractions(self.layer):
             prepared.check(inputs, predicting=not purpose.training and purpose != EVALUATING)
         return Pass(prepared, [np.asarray(one, prepared.dtype) for one in inputs])
 

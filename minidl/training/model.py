@@ -1,11 +1,10 @@
-"""The Keras-shaped front of a model: `compile`, `fit`, `evaluate`, `predict` and `save`."""
+"""The Keras-shaped front of a model: `compile`, `fit`, `evaluate` and `predict`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from minidl import optimizers
 from minidl.callbacks import Callback, History
-from minidl.formats import exporting, model_file
 from minidl.graph.conventions import is_several_arguments
 from minidl.graph.symbols import caller
 from minidl.layer import Layer, Symbol
@@ -13,7 +12,6 @@ from minidl.losses import Loss
 from minidl.optimizers import Optimizer
 from minidl.support import terminal
 from minidl.support.arguments import ENGINES, one_of, refuse_unsupported
-from minidl.support.files import PathLike
 from minidl.support.missing import RetiredModelMethods
 from minidl.support.trees import leaves, one_or_list
 from minidl.training import intake, loops
@@ -25,11 +23,11 @@ from minidl.training.gradients import Gradients, gradients_of
 from minidl.training.objective import Objective, as_losses
 from minidl.training.progress import Progress
 from minidl.training.scores import Scores, checked_metrics
-from minidl.training.step import Runnable
+from minidl.training.storing import Storable
 from minidl.training.summary import summary_lines
 
 
-class Model(Runnable, RetiredModelMethods):
+class Model(Storable, RetiredModelMethods):
     """`Model(inputs, outputs)`: the layers between symbols, ready to train, predict and save.
 
     Or subclass it, make the layers in `__init__`, and write `call`.
@@ -111,12 +109,15 @@ class Model(Runnable, RetiredModelMethods):
         listeners.append(self.history)
         params = {"verbose": verbose, "epochs": epochs, "steps": feed.steps}
         params["may_validate"] = bool(validation) or checks.may_add_to_logs(listeners)
-        for listener in listeners:
-            listener.set_model(self)
-            listener.set_params(params)
+        self._introduce(listeners, params)
         span = range(initial_epoch, epochs)
         loops.train(self, feed, validation, span, class_weight, listeners, verbose)
         return self.history
+
+    def _introduce(self, callbacks: list[Callback], params: dict[str, Any]) -> None:
+        for callback in callbacks:
+            callback.set_model(self)
+            callback.set_params(params)
 
     def train_on_batch(
         self,
@@ -153,10 +154,10 @@ class Model(Runnable, RetiredModelMethods):
         source = intake.source_of(self, x, y, sample_weight, batch_size, steps=steps)
         source = intake.on_scale_of(self, source)
         feed = Feed(intake.renumbered(source, self.class_names), self, steps)
-        for callback in callbacks or ():
-            callback.set_model(self)
+        listeners = checks.checked_callbacks(callbacks)
+        self._introduce(listeners, {"verbose": verbose, "epochs": 1, "steps": feed.steps})
         with Progress("Evaluated", feed.steps, verbose) as progress:
-            logs = loops.evaluate(self, feed, callbacks or (), progress)
+            logs = loops.evaluate(self, feed, listeners, progress)
             progress.finish(logs)
         return _reported(logs, return_dict)
 
@@ -219,26 +220,6 @@ class Model(Runnable, RetiredModelMethods):
         """Print each layer's output shape and parameter count, and whether it runs compiled."""
         for line in summary_lines(self, expand_nested, show_trainable, line_length):
             print_fn(line)
-
-    def save(self, filepath: PathLike, overwrite: bool = True, **options: Any) -> None:
-        """Write a `.keras` or `.h5` file. If anything goes wrong, one already there stays whole."""
-        model_file.save(self._connected(), filepath, overwrite=overwrite, **options)
-
-    def save_weights(self, filepath: PathLike, overwrite: bool = True) -> None:
-        """Write the weights and the optimizer's state, to a `.weights.h5` file."""
-        model_file.save_weights(self._connected(), filepath, overwrite)
-
-    def load_weights(self, filepath: PathLike) -> None:
-        """Read the weights of a model built the same way, from an `.h5` or a `.keras` file."""
-        model_file.load_weights(self._connected(), filepath)
-
-    def to_json(self) -> str:
-        """The layers and their connections, without weights, for `models.model_from_json`."""
-        return model_file.architecture(self._connected())
-
-    def export(self, filepath: PathLike, format: str | None = None) -> None:
-        """Write a "tf_saved_model", "tflite" or "onnx" for prediction; by default, by suffix."""
-        exporting.export(self._connected(), filepath, format)
 
 
 def _symbols(name: str, given: Any) -> Any:

@@ -94,7 +94,8 @@ class Scores:
 
     def logs(self) -> dict[str, float]:
         means = {name: total / self.count for name, total in self._totals.items()}
-        return means | {self._prefixes[at] + one.name: one.result() for at, one in self._metrics}
+        scores = {self._prefixes[at] + one.name: float(one.result()) for at, one in self._metrics}
+        return means | scores
 
 
 def _listed(given: Any) -> list[Any]:

@@ -1,4 +1,5 @@
 import itertools
+import re
 import shutil
 from pathlib import Path
 
@@ -147,6 +148,49 @@ def test_one_seed_pairs_images_with_their_masks(photos, tmp_path):
     pairs = zip(bright, ImageDataGenerator(**moves).flow(X, seed=1), strict=False)
     for x, mask in itertools.islice(pairs, 3):
         np.testing.assert_allclose(x, mask)
+
+
+def test_only_files_that_are_named_alike_share_a_split(photos, tmp_path, capsys):
+    def held(name, class_mode=None):
+        generator = ImageDataGenerator(validation_split=0.4)
+        options = {"class_mode": class_mode, "subset": "validation", "shuffle": False, **SMALL}
+        flow = generator.flow_from_directory(tmp_path, classes=[name], **options)
+        return {int(re.search(r"\d+", one)[0]) for one in flow.filenames}
+
+    patterns = {"photos": "p_{:02}", "masks": "{}_gt", "other": "{}", "pairs": "{}"}
+    for (name, pattern), number in itertools.product(patterns.items(), range(10)):
+        (tmp_path / name).mkdir(exist_ok=True)
+        source = number // 2 if name in ("other", "pairs") else number
+        stem = pattern.format(number) + "abcdefghij"[number] * (name == "other")
+        shutil.copy(photos / f"a/a{source}.png", tmp_path / name / f"{stem}.png")
+    first = held("photos")
+    assert held("masks") == first
+    other = held("other")
+    assert all(number ^ 1 in other for number in other) and other != first
+    assert "a split of their own" in capsys.readouterr().err
+    assert held("pairs", "sparse") != first == held("photos")
+
+
+def test_fit_is_not_shown_copies_of_an_array_flows_validation_images(capsys):
+    x, number = X.copy(), np.arange(10)
+    x[5], x[8] = x[0], x[1, :, ::-1]
+    generator = ImageDataGenerator(validation_split=0.3)
+    flow = generator.flow(x, number, ignore_class_split=True, subset="training")
+    assert "2 of the 7 training images are copies" in capsys.readouterr().err
+    ((_, seen),) = flow.batches(0)
+    assert set(seen) == {3, 4, 6, 7, 9} and len(seen) == 7
+    assert set(next(flow)[1]) == set(range(3, 10))
+
+
+def test_one_image_is_transformed_and_standardized():
+    generator = ImageDataGenerator(rescale=0.5, samplewise_center=True, horizontal_flip=True)
+    moved = [generator.random_transform(X[0], seed) for seed in range(8)]
+    assert {one.tobytes() for one in moved} == {X[0].tobytes(), X[0, :, ::-1].tobytes()}
+    np.testing.assert_equal(generator.random_transform(X[0], 3), moved[3])
+    for image in (X[0].copy(), X[0].astype(np.uint8)):
+        expected = (image - image.mean()) / 2
+        np.testing.assert_allclose(result := generator.standardize(image), expected, atol=1e-4)
+        assert (result is image) == (image.dtype == np.float32)
 
 
 def test_a_folder_that_lacks_a_class_is_scored_by_name(photos):

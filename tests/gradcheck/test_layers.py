@@ -171,7 +171,7 @@ CASES = {
 def test_every_public_layer_has_a_case():
     public = {getattr(layers, name) for name in layers.__all__}
     kinds = {one for one in public if isinstance(one, type)}
-    assert kinds - {layers.Layer, layers.InputLayer} == set(CASES)
+    assert kinds - {layers.Layer, layers.InputLayer, layers.InputSpec} == set(CASES)
 
 
 @pytest.mark.parametrize("kind", CASES, ids=lambda kind: kind.__name__)

@@ -177,9 +177,10 @@ def test_an_activation_may_be_a_function_or_a_layer(make):
         (lambda x, w: x * np.mean(w), "minidl.ops"),
         (lambda x, w: x * w.numpy(), "minidl.ops"),
         (lambda x, w: w.assign(np.ones(3)), "cannot be assigned"),
-        (lambda x, w: ops.reshape(x, (x.shape[0], 3)), r"ops.shape\(x\)"),
+        (lambda x, w: x + ops.zeros((x.shape[0], 3)), r"ops.shape\(x\)"),
         (lambda x, w: x @ ops.ones((4, 4)), r"ops.matmul cannot take shape \(None, 3\)"),
         (lambda x, w: x[x > 0], "depends on values"),
+        (lambda x, w: ops.leaky_relu(x, w), "cannot be learnt"),
         (lambda x, w: None, "`return` missing"),
     ],
 )

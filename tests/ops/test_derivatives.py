@@ -144,6 +144,7 @@ CASES = {
         for name in ("add", "subtract", "multiply", "maximum", "minimum")
     },
     **{name: along(getattr(ops, name)) for name in REDUCING},
+    "arccos": entrywise(lambda x: ops.arccos(ops.tanh(x) / 2)),
     "divide": entrywise(lambda a, b: a / positive(b), 2),
     "mod": entrywise(lambda a, b: a % positive(b), 2),
     "power": entrywise(lambda a, b: positive(a) ** b + a**3 + 2**b, 2),
@@ -201,7 +202,7 @@ CASES = {
     },
     **{
         name: entrywise(lambda a, b, name=name: a * getattr(ops, name)(a > 0, b > 0), 2)
-        for name in ("logical_and", "logical_or")
+        for name in ("logical_and", "logical_or", "logical_xor")
     },
     **{
         name: entrywise(lambda x, name=name: x * getattr(ops, name)(x))
@@ -224,6 +225,7 @@ CASES = {
     "one_hot": along(lambda x, *_: x[..., None] * ops.one_hot(ops.cast(x > 0, "int32"), 2)),
     "stop_gradient": entrywise(lambda x: x * ops.stop_gradient(ops.sign(x))),
 }
+CASES["with_batch_size"] = None  # only tracing makes it, as in graph/test_conventions.py
 CASES["arange"] = CASES["size_of"] = None  # they need a batch of unknown size, as in the last test
 
 

@@ -209,7 +209,8 @@ def maker(name, arguments):
 
 def test_every_public_layer_has_a_case():
     public = (getattr(minidl.layers, name) for name in minidl.layers.__all__)
-    names = {one.__name__ for one in public if isinstance(one, type)} - {"Layer", "InputLayer"}
+    names = {one.__name__ for one in public if isinstance(one, type)}
+    names -= {"Layer", "InputLayer", "InputSpec"}
     assert names == {*CASES, *AUGMENTATIONS, *RESIZINGS, *NOISY, *IN_SUBCLASSES, "RandomShear"}
 
 

@@ -90,6 +90,8 @@ USES = {
     },
     "operators": lambda ops, x: 1 - (-x) ** 2 / 3 + 2 * x @ np.ones((6, 6), "float32"),
     "logic": lambda ops, x: ops.where((x > 0) & ~(x > 1) | (x < -1), x, 5.0),
+    "arccos": lambda ops, x: ops.arccos(ops.tanh(x) / 2),
+    "logical_xor": lambda ops, x: ops.logical_xor(x > 0, x > 1),
     "all": lambda ops, x: ops.logical_or(ops.all(x > -1, axis=1), ops.any(x > 2, axis=1)),
     "clip": lambda ops, x: ops.clip(x, -0.5, 1),
     "exact gelu": lambda ops, x: ops.gelu(x, approximate=False),

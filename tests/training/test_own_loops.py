@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 
-from minidl import Input, Model, Sequential, layers, losses, ops, optimizers
+from minidl import Input, Model, Sequential, backend, layers, losses, ops, optimizers
 
 X = np.random.default_rng(0).normal(size=(8, 4)).astype("float32")
 
@@ -151,3 +151,18 @@ def test_a_default_of_training_holds_only_where_nobody_else_decides():
     np.testing.assert_array_equal(Doubling()(X), 2 * X)
     np.testing.assert_array_equal(Doubling()(X, training=False), X)
     np.testing.assert_array_equal(Sequential([Doubling()]).predict(X, verbose=0), X)
+
+
+@pytest.mark.parametrize(
+    "write", [lambda p: p.__setitem__(..., 0.5), lambda p: np.clip(p, 0.5, 0.5, out=p)]
+)
+def test_an_output_that_is_written_into_is_scored_by_its_new_values(write):
+    out, _ = Sequential([Input((4,)), layers.Dense(1, "sigmoid")]).forward(X)
+    write(out)
+    np.testing.assert_allclose(losses.BinaryCrossentropy().forward(X[:, 0] > 0, out)[0], np.log(2))
+
+
+def test_the_older_name_of_the_learning_rate_sets_it(model):
+    model.optimizer.lr = 0.5
+    backend.set_value(model.optimizer.lr, backend.get_value(model.optimizer.lr) / 2)
+    assert model.optimizer.learning_rate == 0.25

@@ -1,5 +1,6 @@
 """What TensorFlow says about devices, answered for one CPU; and its small helpers."""
 
+import functools
 import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -18,6 +19,16 @@ def namespace(path: str, **members: Any) -> Any:
     module = ModuleType(f"minidl.tf.{path}")
     vars(module).update(members, __getattr__=fallback(module.__name__))
     return module
+
+
+def nameable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Let a function take `name=`, which in TensorFlow only labels a node of its graph."""
+
+    @functools.wraps(function)
+    def call(*args: Any, name: str | None = None, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    return call
 
 
 class Device(NamedTuple):

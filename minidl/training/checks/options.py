@@ -8,6 +8,7 @@ import numpy as np
 
 from minidl.callbacks import Callback, LambdaCallback
 from minidl.graph.calling import require_init
+from minidl.support.arguments import is_built_in
 from minidl.training.checks.classes import class_count
 
 
@@ -46,8 +47,7 @@ def checked_callbacks(given: Any) -> list[Callback]:
 
 def may_add_to_logs(callbacks: list[Callback]) -> bool:
     """Whether a script's own code runs among the callbacks, and could log scores of its own."""
-    own = (not type(one).__module__.startswith("minidl.") for one in callbacks)
-    return any(own) or any(isinstance(one, LambdaCallback) for one in callbacks)
+    return any(isinstance(one, LambdaCallback) or not is_built_in(one) for one in callbacks)
 
 
 def check_batch_size(source: Any, batch_size: int | None) -> None:

@@ -82,7 +82,8 @@ def refuse_scaled_pixels(x: Array, layer: Expecting, predicting: bool = False) -
         return _remark_once(repr(layer))
     raise ValueError(
         f"The pixels run from {x.min():.3g} to {x.max():.3g}, but {layer!r} in the model "
-        "expects 0-255. Pass 0-255 images: do not divide by 255."
+        "expects 0-255. Pass 0-255 images: do not divide by 255. If the model was trained on "
+        "such pixels all the same, set model.pixel_range = (0, 1)."
     )
 
 

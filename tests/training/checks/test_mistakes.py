@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import minidl
 from minidl import Input, Sequential, layers, losses, metrics, optimizers
 from minidl.data import Dataset
+from minidl.formats import interface
 from minidl.support.seeding import set_random_seed
 from tests.training.models import SPARSE, blobs, cnn, mlp, photos, same
 
@@ -176,6 +178,16 @@ def test_pixels_scaled_twice_are_refused_but_a_dark_photo_is_fine(engine):
     for dark in (x % 2, np.float32(x % 2), 0.0 * x):
         assert model.predict(dark).shape == (12, 3)
     refused(cnn(engine, [layers.Rescaling(1 / 255)]), "does so again", x, y)
+
+
+def test_a_model_that_was_trained_on_such_pixels_can_say_so(engine, tmp_path):
+    (x, y), model = photos(), cnn(engine)
+    model.pixel_range = (0, 1)
+    model.fit(x / 255, y, validation_data=(x / 255, y), epochs=2, verbose=0)
+    model.save(tmp_path / "model.keras")
+    again = minidl.models.load_model(tmp_path / "model.keras")
+    assert_array_equal(again.predict(x / 255), model.predict(x / 255))
+    assert interface.pixel_range(again)[1] <= 1
 
 
 def test_the_faint_images_of_integrated_gradients_are_answered(engine):
