@@ -11,7 +11,6 @@ from minidl import (
     layers,
     losses,
     metrics,
-    models,
     ops,
     optimizers,
     random,
@@ -55,7 +54,7 @@ __all__ = [
 
 _ON_FIRST_USE = (  # so that `import minidl` stays quick
     *("applications", "backend", "data", "datasets", "gradcheck", "preprocessing"),
-    *("saving", "utils", "workflow"),
+    *("models", "saving", "utils", "workflow"),
 )
 sys.meta_path.append(missing.ModuleAdvice)
 

@@ -1,5 +1,7 @@
 """Starting values for weights."""
 
+from __future__ import annotations  # so that importing this does not import numpy.random
+
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -177,7 +179,7 @@ class Orthogonal(Initializer):
 
 def _truncated_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
     flat = rng.standard_normal(math.prod(shape))
-    far = np.flatnonzero(np.abs(flat) > 2)
+    far = np.flatnonzero((flat > 2) | (flat < -2))  # np.abs would make a second large array
     while far.size:
         flat[far] = rng.standard_normal(far.size)
         far = far[np.abs(flat[far]) > 2]

@@ -122,7 +122,7 @@ class Layer(Holder, Configurable):
         """From `call`, add a number to the loss that the model is trained on."""
         calling.add_loss(self, loss)
 
-    def rng(self) -> np.random.Generator:
+    def rng(self) -> "np.random.Generator":
         """A generator that depends only on this layer's `seed` and the training step."""
         return seeding.generator(self, self.own_seed, self._draws)
 

@@ -18,13 +18,13 @@ class SeedGenerator:
     def __init__(self, seed: int | None = None, name: str | None = None) -> None:
         self.seed, self._draws = seed, iter(range(2**62))
 
-    def rng(self) -> np.random.Generator:
+    def rng(self) -> "np.random.Generator":
         self.seed = seeding.new_seed(self.seed)
         return seeding.generator(self, self.seed, self._draws)
 
 
 @Operation
-def draw(shape: Any, kind: str, rng: Callable[[], np.random.Generator]) -> Result:
+def draw(shape: Any, kind: str, rng: Callable[[], "np.random.Generator"]) -> Result:
     """Numbers from the generator's method of that `kind`."""
     return getattr(rng(), kind)([int(size) for size in np.ravel(shape)], dtype="float32"), None
 

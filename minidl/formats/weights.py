@@ -100,6 +100,8 @@ def _paths(model: Layer) -> dict[Layer, str]:
                 used[key] += 1
         elif isinstance(held, Layer) and held not in paths:
             paths[held] = f"{path}vars"
+            if not held._inner_layers():
+                return
             inside = {} if is_graph(held) else dict(vars(held))
             if isinstance(held, Graph):  # Keras meets a model's `layers` among its attributes
                 inside |= {"layers": held.layers, "_layers": None, "_chain": None}
@@ -142,18 +144,21 @@ def values_for(
 
 def _values(arrays: dict[str, Any], model: Layer) -> dict[Weight, Array]:
     values, paths = {}, weight_paths(model)
-    first = (array for path, array in arrays.items() if path.endswith("vars/0"))
-    from_minidl = any("settings" in one.parent.attrs for one in first)
+    first = [array for path, array in arrays.items() if path.endswith("vars/0")]
     for layer in holders(model):
         values |= values_for(layer, arrays, paths)
-    if from_minidl:
+    if _unplaced(arrays) and any("settings" in one.parent.attrs for one in first):
         _drop_equal_statistics(arrays, model)
-    # A nested model that was once compiled brings its own optimizer, which is of no use.
-    if extra := sorted(p for p in arrays if p.startswith("layers/") and "/optimizer/" not in p):
+    if extra := _unplaced(arrays):
         raise ValueError(
             f"it holds weights that the model has no place for, such as {extra[0]}.{ADVICE}"
         )
     return values
+
+
+def _unplaced(arrays: dict[str, Any]) -> list[str]:
+    """The layers' arrays that are left. A nested model's own optimizer is of no use."""
+    return sorted(one for one in arrays if one.startswith("layers/") and "/optimizer/" not in one)
 
 
 def _drop_equal_statistics(arrays: dict[str, Any], model: Layer) -> None:

@@ -13,6 +13,9 @@ from minidl.ops.operation import Array
 from minidl.support import changes, seeding
 from minidl.support.arguments import float_type, is_built_in
 
+_LISTS = (list, tuple)
+_PLAIN = frozenset((str, int, float, bool, type(None), Weight))  # nothing is held in these
+
 
 class Holder:
     """Holds weights of its own, and other holders in its attributes. Every layer is one."""
@@ -34,7 +37,8 @@ class Holder:
                 f"Give {name} when you make the layer. Later, set that of a weight, as in "
                 "layer.kernel.regularizer = L2(0.01)."
             )
-        self._adopt(value if type(value) in (list, tuple) else (value,))
+        if type(value) not in _PLAIN:
+            self._adopt(value if type(value) in _LISTS else (value,))
         super().__setattr__(name, value)
         if name not in self.bookkeeping:
             changes.note()
@@ -166,10 +170,12 @@ def found_in(held: Any, kind: type) -> list[Any]:
     """What is of that `kind` in a value: itself, or in its lists, tuples and dicts at any depth."""
     if isinstance(held, kind):
         return [held]
-    if not isinstance(held, list | tuple | dict):
-        return []
-    inside, may_hold = held.values() if isinstance(held, dict) else held, (kind, list, tuple, dict)
-    return [found for one in inside if isinstance(one, may_hold) for found in found_in(one, kind)]
+    found, may_hold = [], (kind, list, tuple, dict)
+    inside = held.values() if isinstance(held, dict) else held if isinstance(held, _LISTS) else ()
+    for one in inside:
+        if type(one) not in _PLAIN and isinstance(one, may_hold):
+            found += found_in(one, kind)
+    return found
 
 
 def layers_in(held: Any) -> list[Any]:

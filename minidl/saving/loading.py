@@ -48,12 +48,13 @@ def load_model(
                 if not keras_2:
                     raise
                 note(f"{filepath} is left uncompiled. {error.__cause__}")
-        trained = model.trainable_variables  # as Keras sees them
         if ours is not None:
             state.restore(model, ours)
-            trained = Writer(model).trained_in_keras()
+        optimizer, trained = None if keras_2 else model.optimizer, []
+        if optimizer:
+            trained = Writer(model).trained_in_keras() if ours else model.trainable_variables
         arrays = h5.in_new_layout(arrays, model) if is_h5 else arrays
-        weights.read(arrays, model, None if keras_2 else model.optimizer, trained)
+        weights.read(arrays, model, optimizer, trained)
         if keras_2:
             _as_keras_2_meant_it(model)
     return model

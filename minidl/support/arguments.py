@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from numbers import Integral
 from typing import Any, Self, TypeVar
 
@@ -69,6 +70,7 @@ def refuse_unsupported(owner: str, options: Mapping[str, Any]) -> None:
             raise ValueError(f"{owner} does not support {name}={value!r}.{_INSTEAD.get(name, '')}")
 
 
+@lru_cache(1024)
 def snake_case(name: str) -> str:
     """Keras's spelling of a class name: MaxPooling2D is max_pooling2d, and ReLU is re_lu."""
     return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
@@ -108,6 +110,7 @@ def look_up(identifier: Any, kind: type[T], makers: Mapping[str, Callable[[], T]
     )
 
 
+@lru_cache(1024)
 def _bare(name: str) -> str:
     return name.replace("_", "").lower()
 
@@ -145,6 +148,12 @@ def accepts(kind: type, name: str) -> bool:
     return any(name in inspect.signature(one).parameters for one in constructors)
 
 
+@lru_cache(1024)
+def _written_for_keras(kind: Any) -> bool:
+    methods = (getattr(kind, name, None) for name in ("call", "__call__", "update_state"))
+    return not all(map(is_built_in, filter(inspect.isfunction, methods)))
+
+
 class Configurable:
     """An object that keeps each constructor argument in an attribute of the same name.
 
@@ -156,8 +165,7 @@ class Configurable:
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         made = super().__new__(cls)
-        methods = (getattr(cls, name, None) for name in ("call", "__call__", "update_state"))
-        if not all(map(is_built_in, filter(inspect.isfunction, methods))):
+        if _written_for_keras(cls):
             with suppress(TypeError):  # the constructor itself says what is wrong
                 made._given = inspect.signature(cls.__init__).bind(None, *args, **kwargs)
         return made

@@ -1,8 +1,6 @@
 """Noticing that a setting has changed, even inside a list, a dict, an array or an object."""
 
-from argparse import Namespace
 from dataclasses import is_dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,6 @@ import numpy as np
 from minidl.support.arguments import is_built_in
 
 _LARGEST = 2**14  # entries; a larger table would take too long to compare at every step
-_NAMESPACES = (Namespace, SimpleNamespace)
 
 latest = object()  # stands for the last time that an attribute of any layer was set
 
@@ -46,7 +43,7 @@ def _holds_settings(value: Any) -> bool:
     kind = type(value)
     if is_built_in(kind) and kind.__module__ != "minidl.regularizers":
         return False
-    plain = kind.__eq__ is object.__eq__ or is_dataclass(kind) or isinstance(value, _NAMESPACES)
+    plain = kind.__eq__ is object.__eq__ or is_dataclass(kind) or "Namespace" in kind.__name__
     return plain and not hasattr(value, "built") and bool(_numbers_of(value))
 
 

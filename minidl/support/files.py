@@ -2,7 +2,6 @@
 
 import glob
 import os
-import secrets
 import shutil
 import tempfile
 import time
@@ -53,7 +52,7 @@ def stand_in(target: Path) -> Path:
         for left in target.parent.glob(glob.escape(start) + "[0-9a-f]" * 8 + glob.escape(end)):
             if left.stat().st_mtime < _STARTED:
                 (shutil.rmtree if left.is_dir() else os.remove)(left)
-    return target.with_name(start + secrets.token_hex(4) + end)
+    return target.with_name(start + os.urandom(4).hex() + end)
 
 
 def cache_folder() -> Path:

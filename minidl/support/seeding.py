@@ -5,6 +5,8 @@ from that seed and the training step, never from a generator that moves on. That
 run repeats an unbroken one, and why a gradient check sees the same dropout mask on every pass.
 """
 
+from __future__ import annotations  # so that importing this does not import numpy.random
+
 import math
 import random
 from collections import Counter

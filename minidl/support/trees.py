@@ -24,9 +24,14 @@ def leaves(tree: Any, kind: Any = object) -> list[Any]:
     """The leaves of `tree` that are of `kind`, in order."""
     if not isinstance(tree, _BRANCHES):
         return [tree] if isinstance(tree, kind) else []
-    found: list[Any] = []
-    map_leaves(found.append, tree)
-    return [leaf for leaf in found if isinstance(leaf, kind)]
+    if isinstance(tree, dict):
+        tree = [tree[key] for key in sorted(tree, key=str)]
+    elif isinstance(tree, slice):
+        tree = tree.start, tree.stop, tree.step
+    found = []
+    for branch in tree:
+        found += leaves(branch, kind)
+    return found
 
 
 def refill(tree: Any, values: Iterable[Any], kind: Any = object) -> Any:

@@ -1,10 +1,10 @@
 """The methods with which a model goes to a file or a config, and comes back."""
 
+import json
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
-from minidl.formats import exporting, model_file
-from minidl.formats.writer import Writer
 from minidl.support import missing
 from minidl.support.files import PathLike
 from minidl.training.step import Runnable
@@ -15,11 +15,11 @@ class Storable(Runnable):
 
     def save(self, filepath: PathLike, overwrite: bool = True, **options: Any) -> None:
         """Write a `.keras` or `.h5` file. If anything goes wrong, one already there stays whole."""
-        model_file.save(self._connected(), filepath, overwrite=overwrite, **options)
+        _files().save(self._connected(), filepath, overwrite=overwrite, **options)
 
     def save_weights(self, filepath: PathLike, overwrite: bool = True) -> None:
         """Write the weights and the optimizer's state, to a `.weights.h5` file."""
-        model_file.save_weights(self._connected(), filepath, overwrite)
+        _files().save_weights(self._connected(), filepath, overwrite)
 
     def load_weights(
         self, filepath: PathLike, skip_mismatch: bool = False, *, by_name: bool = False
@@ -29,19 +29,21 @@ class Storable(Runnable):
         `by_name` fills only the layers that an older `.h5` file names. `skip_mismatch` passes over
         those whose weights do not fit.
         """
-        model_file.load_weights(self._connected(), filepath, by_name, skip_mismatch)
+        _files().load_weights(self._connected(), filepath, by_name, skip_mismatch)
 
     def to_json(self) -> str:
         """The layers and their connections, without weights, for `models.model_from_json`."""
-        return model_file.architecture(self._connected())
+        return _files().architecture(self._connected())
 
     def export(self, filepath: PathLike, format: str | None = None) -> None:
         """Write a "tf_saved_model", "tflite" or "onnx" for prediction; by default, by suffix."""
+        from minidl.formats import exporting
+
         exporting.export(self._connected(), filepath, format)
 
     def get_config(self) -> dict[str, Any]:
         """A subclass's arguments; otherwise the layers and their connections, as in `to_json`."""
-        return super().get_config() if self.is_subclass else Writer(self).config()["config"]
+        return super().get_config() if self.is_subclass else json.loads(self.to_json())["config"]
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any], custom_objects: Any = None) -> Any:
@@ -49,3 +51,9 @@ class Storable(Runnable):
         if cls.call is not Runnable.call or "layers" not in config:
             return super().from_config(config)
         return missing.stand_in("minidl.Model.from_config")(config, custom_objects)
+
+
+def _files() -> ModuleType:
+    from minidl.formats import model_file  # on first use, so that `import minidl` stays quick
+
+    return model_file

@@ -42,6 +42,12 @@ def test_asking_whether_a_name_exists_still_works():
     assert importlib.util.find_spec("minidl.nothing") is None
 
 
+def test_importing_minidl_leaves_files_and_random_numbers_for_later():
+    later = "{'minidl.saving', 'minidl.formats.model_file', 'numpy.random', 'numba'}"
+    code = f"import sys, minidl; assert not {later} & sys.modules.keys(); minidl.models.load_model"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_the_core_runs_without_compat():
     code = (
         "import sys, minidl.utils, minidl.applications, minidl.workflow.commands.cli\n"
