@@ -55,7 +55,8 @@ class Flow(PyDataset):
         self.save_prefix, self.save_format = save_prefix, save_format
         self.n = self.samples = len(images)
         self.image_shape, self.target_size = images.shape[1:], images.shape[1:3]
-        self.index_array = np.arange(self.n)  # scripts undo Keras's shuffle with this
+        # Scripts index `classes` with this to undo Keras's shuffle. Here they are in step already.
+        self.index_array = np.arange(self.n)
         self.order = self._shuffled(np.arange(self.n), 0)
         self._leaking = np.zeros(self.n, bool)
         self._asked = itertools.count()

@@ -156,9 +156,8 @@ class PixelRecipe:
         for name in transform_parameters:
             one_of("A transform's key", name, *transforms.UNCHANGED)
         moved = self.transformed(four_axes([x]), transform_parameters)[0]
-        return (moved if (dtype := np.asarray(x).dtype).kind == "f" else moved.round()).astype(
-            dtype
-        )
+        dtype = np.asarray(x).dtype
+        return (moved if dtype.kind == "f" else moved.round()).astype(dtype)
 
     def random_transform(self, x: Any, seed: int | None = None) -> Array:
         """One image after a random transform."""

@@ -143,7 +143,7 @@ def values_for(
 
 
 def _values(arrays: dict[str, Any], model: Layer) -> dict[Weight, Array]:
-    values, paths = {}, weight_paths(model)
+    values, paths = dict[Weight, Array](), weight_paths(model)
     first = [array for path, array in arrays.items() if path.endswith("vars/0")]
     for layer in holders(model):
         values |= values_for(layer, arrays, paths)

@@ -40,6 +40,7 @@ def call(layer: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
 
 
 def require_init(layer: Any) -> None:
+    """Refuse a layer whose constructor has not run `Layer.__init__`."""
     if "built" not in vars(layer):
         raise ValueError(f"Start {type(layer).__name__}.__init__ with super().__init__(**kwargs).")
 

@@ -28,7 +28,8 @@ class Programs:
     def __init__(self, layer: Any) -> None:
         self.layer = layer
         self._prepared: dict[Any, Any] = {}
-        self._before: tuple[Any, dict[Any, Any]] = None, {}  # a GAN's loop freezes and thaws
+        # The previous settings and their programs, since a GAN's loop switches between two.
+        self._before: tuple[Any, dict[Any, Any]] = None, {}
         self._take_stock()
 
     def get(self, key: Any, prepare: Callable[[], Any]) -> Any:
@@ -132,6 +133,7 @@ def traced_forward(layer: Any, x: Any, training: bool) -> tuple[Any, Backward]:
 
 
 def any_batch(shapes: Sequence[Shape]) -> list[Shape]:
+    """The shapes with None for their batch size, so that one program serves every batch."""
     return [(None, *shape[1:]) for shape in shapes]
 
 

@@ -36,10 +36,8 @@ class MultiHeadAttention(Layer):
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self.num_heads, self.key_dim = (
-            positive("num_heads", num_heads),
-            positive("key_dim", key_dim),
-        )
+        self.num_heads = positive("num_heads", num_heads)
+        self.key_dim = positive("key_dim", key_dim)
         self.value_dim = positive("value_dim", value_dim or key_dim)
         self.dropout, self.use_bias, self.seed = dropout, use_bias, seeding.new_seed(seed)
         self.output_shape = (output_shape,) if isinstance(output_shape, int) else output_shape

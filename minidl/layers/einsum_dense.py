@@ -56,9 +56,8 @@ class EinsumDense(Activated):
 
         def as_a_matrix(shape: Shape, dtype: Any) -> Array:
             """So that the initializer counts the inputs and outputs as a Dense layer's."""
-            return self.kernel_initializer((fan_in, math.prod(shape) // fan_in), dtype).reshape(
-                shape
-            )
+            matrix = self.kernel_initializer((fan_in, math.prod(shape) // fan_in), dtype)
+            return matrix.reshape(shape)
 
         self.kernel = self.add_weight("kernel", [sizes[one] for one in own], as_a_matrix)
         if self.bias_axes:

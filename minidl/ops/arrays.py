@@ -46,6 +46,8 @@ def size(x: Any) -> Any:
 @operation
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Result:
     """An array in which every entry is `fill_value`."""
+    if any(size is None for size in leaves(shape)):
+        raise ValueError(f"The shape {shape} has a size that is not yet known. Use ops.shape(x).")
     fractions = widest_float(leaves(fill_value, Array)) or "float32"
     y = np.full([int(size) for size in np.ravel(shape)], fill_value, dtype or fractions)
     return y, lambda dy: (None, dy)

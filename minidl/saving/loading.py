@@ -50,9 +50,10 @@ def load_model(
                 note(f"{filepath} is left uncompiled. {error.__cause__}")
         if ours is not None:
             state.restore(model, ours)
-        optimizer, trained = None if keras_2 else model.optimizer, []
-        if optimizer:
-            trained = Writer(model).trained_in_keras() if ours else model.trainable_variables
+        optimizer = None if keras_2 else model.optimizer
+        trained = model.trainable_variables if optimizer else []
+        if optimizer and ours:
+            trained = Writer(model).trained_in_keras()
         arrays = h5.in_new_layout(arrays, model) if is_h5 else arrays
         weights.read(arrays, model, optimizer, trained)
         if keras_2:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from numbers import Integral
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -165,7 +165,7 @@ class Configurable:
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         made = super().__new__(cls)
-        if _written_for_keras(cls):
+        if _written_for_keras(cast(Any, cls)):
             with suppress(TypeError):  # the constructor itself says what is wrong
                 made._given = inspect.signature(cls.__init__).bind(None, *args, **kwargs)
         return made

@@ -45,10 +45,7 @@ def plot_model(
             show_layer_activations and activation and f"activation: {activation}",
             show_shapes and outputs and str(one_or_list([symbol.shape for symbol in outputs])),
             show_dtype and outputs and outputs[0].dtype,
-            show_trainable
-            and named
-            and layer.weights
-            and ("trainable" if layer.trainable else "frozen"),
+            show_trainable and named and layer.weights and _state(layer),
         ]
         number = len(drawing)
         canvas.add_node(number, label=r"\n".join(_plain(line) for line in lines if line))
@@ -85,6 +82,10 @@ def plot_model(
     if (display := sys.modules.get("IPython.display")) and suffix != ".pdf":
         return (display.SVG if suffix == ".svg" else display.Image)(filename=str(to_file))
     return None
+
+
+def _state(layer: Layer) -> str:
+    return "trainable" if layer.trainable else "frozen"
 
 
 def _plain(text: Any) -> str:

@@ -61,10 +61,6 @@ def summary_lines(
 
 def _engine(layer: Layer, engines: dict[Any, set[bool]]) -> str:
     compiled = set().union(*(engines.get(one, ()) for one in layer.all_layers()))
-    return (
-        "mixed"
-        if len(compiled) > 1
-        else "compiled"
-        if True in compiled
-        else "NumPy" * len(compiled)
-    )
+    if len(compiled) > 1:
+        return "mixed"
+    return "compiled" if True in compiled else "NumPy" if compiled else ""

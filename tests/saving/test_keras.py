@@ -206,7 +206,7 @@ def test_keras_applications_run_and_fine_tune(keras, name, path):
         (lambda layers: layers.Conv2D(2, 3, lora_rank=2), "lora_rank"),
         (lambda layers: layers.Dense(2, activation="glu"), "glu"),
         (lambda layers: layers.Dense(2, kernel_constraint="non_neg"), "kernel_constraint"),
-        (lambda layers: lambda x: (x < 1) ^ (x < 0), "logical_xor"),
+        (lambda layers: pytest.importorskip("keras").ops.arctan, "arctan"),
     ],
 )
 def test_an_unknown_layer_or_option_is_named(keras, make, named, path):

@@ -65,11 +65,7 @@ def check_validation(model: Any, loss: float, inputs: Sequence[Array]) -> None:
 
 
 def _stop(model: Any, what: str, values: Sequence[Array], inputs: Sequence[Array]) -> NoReturn:
-    """Raise, because the weights `values` gave `what` on `inputs`. If they are to blame, undo them.
-
-    Training replaces a weight's array rather than writing into it, so the arrays from before the
-    last step are still whole, and `is` tells whether that step made the present ones.
-    """
+    """Raise, because the weights `values` gave `what`. If the last step is to blame, undo it."""
     if not all(np.isfinite(one).all() for one in inputs):
         cause = "This batch holds a NaN or infinite input: find it with np.isfinite(x)."
     else:
