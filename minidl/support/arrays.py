@@ -10,11 +10,8 @@ def conformed(given: Any, old: np.ndarray, owner: object) -> np.ndarray:
     array = np.asarray(given, old.dtype, order="C")
     if array.shape != old.shape:
         raise ValueError(f"{owner!r} cannot take a value of shape {array.shape}.")
-    array = on_cache_line(np.asarray(given, old.dtype, order="C"))
-    if array.shape != old.shape:
-        raise ValueError(f"{owner!r} cannot take a value of shape {array.shape}.")
     # `value -= step` wrote into the old array; a new one shows that the weight changed.
-    return on_cache_line(old.copy()) if array is old else array
+    return on_cache_line(array, copy=given is old)
 
 
 def on_cache_line(array: np.ndarray, copy: bool = False) -> np.ndarray:

@@ -63,8 +63,8 @@ class Engine(Programs):
         if not len(inputs[0]) or (shapes[1:] and len(set(map(len, inputs))) > 1):
             listed = ", ".join(map(str, shapes))
             raise ValueError(f"Inputs need the same number of samples, at least one; got {listed}.")
-        if check and prepared.rescalers and not trained_on_fractions(self.layer):
-            prepared.check(inputs, predicting=not purpose.training and purpose != EVALUATING)
+        if check:
+            self.check(prepared, inputs, predicting=not purpose.training and purpose != EVALUATING)
         return Pass(prepared, [np.asarray(one, prepared.dtype) for one in inputs])
 
     def predict(self, inputs: Sequence[Array], check: bool) -> tuple[Prepared, list[Array]]:
@@ -74,7 +74,7 @@ class Engine(Programs):
         if (known := self._replays.get(key)) and not self.changed():
             prepared, replay = known
             if check and x.dtype.kind == "f":
-                prepared.check(inputs, predicting=True)
+                self.check(prepared, inputs, predicting=True)
             return prepared, [replay(x).copy()]
         done = self.run(inputs, PREDICTING, check)
         if done.prepared.whole_replay and (replay := done.prepared.whole_replay(x)):
@@ -82,6 +82,12 @@ class Engine(Programs):
                 self._replays = {}
             self._replays[key] = done.prepared, replay
         return done.prepared, [y.copy() for y in done.outputs]
+
+    def check(self, prepared: Prepared, inputs: Sequence[Array], predicting: bool = False) -> None:
+        """Refuse pixels that are already scaled down, if the model would scale them again."""
+        for position, rescaler in prepared.rescalers.items():
+            if not trained_on_fractions(self.layer):
+                pixels.refuse_scaled_pixels(inputs[position], rescaler, predicting)
 
     def _take_stock(self) -> None:
         self._replays = {}

@@ -34,10 +34,6 @@ class Prepared:
     whole_steps: Any = None  # finds a training step that is one compiled call
     whole_replay: Any = None  # and a prediction that is
 
-    def check(self, inputs: Sequence[Array], predicting: bool = False) -> None:
-        for position, rescaler in self.rescalers.items():
-            pixels.refuse_scaled_pixels(inputs[position], rescaler, predicting)
-
     def packed(self, outputs: Sequence[Any]) -> Any:
         """One thing for each output, as the model returns them: alone, in a list or in a dict."""
         structure = self.program.structure

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from minidl.formats.interface import trained_on_fractions
 from minidl.losses.pairing import check_pairing
 from minidl.training.batches import Samples
 from minidl.training.engine import EVALUATING
@@ -20,8 +19,7 @@ def checked(model: Runnable, source: Any) -> Any:
         return source
     whole = source.whole if isinstance(source, Samples) else Feed(source, model).first_batch()
     prepared = model.current_engine().prepare([one.shape for one in whole.inputs], EVALUATING)
-    if not trained_on_fractions(model):
-        prepared.check([one[:256] for one in whole.inputs])
+    model.current_engine().check(prepared, [one[:256] for one in whole.inputs])
     objective = Objective(model.output_names, model.loss, model.loss_weights)
     ends = zip(prepared.program.outputs, prepared.endings, strict=True)
     scored = zip(objective.losses, objective.listed(whole.labels), ends, strict=True)
