@@ -9,8 +9,8 @@ from minidl.layer import Array, Layer
 from minidl.support import seeding
 from minidl.training.batches import Batch
 from minidl.training.engine import Purpose
+from minidl.training.input_gradient import set_aside
 from minidl.training.objective import Objective
-from minidl.training.replaying import set_aside
 from minidl.training.step import Runnable
 
 

@@ -15,7 +15,7 @@ from minidl.training.engine import EVALUATING
 from minidl.training.feed import Feed
 from minidl.training.objective import Objective
 from minidl.training.progress import Progress
-from minidl.training.repeating import may_be_replayed
+from minidl.training.replayed_step import may_be_replayed
 from minidl.training.scores import Scores
 from minidl.training.step import Runnable
 

@@ -6,7 +6,7 @@ from typing import Any
 from minidl.layer import Array
 from minidl.layers.graph import Graph
 from minidl.support import seeding
-from minidl.training import replaying
+from minidl.training import input_gradient
 from minidl.training.batches import model_inputs
 from minidl.training.checks import pixels
 from minidl.training.engine import BOOKKEEPING, Engine, Purpose
@@ -49,12 +49,12 @@ class Runnable(Graph):
         """
         inputs, engine = model_inputs(self, x), self.current_engine()
         if seeding.within_moment():  # another layer's `forward` holds this model
-            return replaying.as_inner_layer(engine, inputs, training)
+            return input_gradient.as_inner_layer(engine, inputs, training)
         wants_dx = self.needs_input_gradient
         purpose = Purpose(training, scored=True, backward=True, watch_inputs=wants_dx)
         # Only training counts as a step, but dropout that is forced on needs new masks outside it.
         moment = (self.steps_trained,) if training else (self.steps_trained, next(self._draws))
-        start = replaying.Repeatable(engine, purpose, moment)
+        start = input_gradient.Repeatable(engine, purpose, moment)
         with seeding.moment(*moment):
             done = engine.run(inputs, purpose, check=self.unseen_data)
         if training and self.unseen_data:

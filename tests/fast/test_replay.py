@@ -4,6 +4,7 @@ import math
 import os
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -310,3 +311,44 @@ def test_a_recording_keeps_no_weight_or_input_alive():
     model.set_weights(model.get_weights())
     del x
     assert replays_of(model) and not any(one() is not None for one in gone)
+
+
+class Scaled(layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.factors, self.table, self.options = [2.0], np.ones(1), SimpleNamespace(factor=2.0)
+        self.nested = ({"factor": 2.0},)
+
+    def call(self, x):
+        factors = *self.factors, *self.table, self.options.factor, self.nested[0]["factor"]
+        return x * float(math.prod(factors) * getattr(self, "extra", 1))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda layer: layer.factors.append(3.0),
+        lambda layer: layer.table.fill(3),
+        lambda layer: setattr(layer.options, "factor", 6.0),
+        lambda layer: layer.nested[0].update(factor=6.0),
+        lambda layer: setattr(layer, "extra", 1.0),
+        lambda layer: delattr(layer, "extra"),
+    ],
+)
+def test_a_change_is_seen_after_many_predictions_without_one(change):
+    model, x = chain((3,), layers.Dense(2), layer := Scaled()), np.ones((1, 3), np.float32)
+    layer.extra = 1 / 3
+    before = [model.predict_on_batch(x) for _ in range(4)][-1]
+    change(layer)
+    np.testing.assert_allclose(model.predict_on_batch(x), 3 * before, rtol=1e-6)
+
+
+def test_the_shortest_way_to_a_prediction_keeps_its_checks_and_follows_changes():
+    model, x = chain((4, 4, 1), layers.Rescaling(1 / 255), layers.Flatten()), IMAGES[:1, :4, :4, :1]
+    for _ in range(3):
+        model.predict_on_batch(x * 20.0)
+    assert model.programs._replays
+    with pytest.raises(ValueError, match="do not divide"):
+        model.predict_on_batch(x * 30 / 255)
+    model.layers[0].offset = 1.0
+    np.testing.assert_allclose(model.predict_on_batch(x * 51.0)[0], x.ravel() / 5 + 1, rtol=1e-6)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from minidl.graph.programs import traced_forward
+from minidl.graph.values import values_of
 from minidl.layer import Array, Backward, Layer, Weight
 from minidl.support import seeding
 from minidl.support.tagged import Deferred
@@ -43,7 +44,7 @@ class Repeatable:
 
     def __init__(self, engine: Engine, purpose: Purpose, moment: tuple[int, ...]) -> None:
         self.model, self.purpose, self.moment = engine.layer, purpose, moment
-        self.weights, self.values = engine.weights, [weight.value for weight in engine.weights]
+        self.weights, self.values = engine.weights, values_of(engine.weights)
         self.layers, self.learning = engine.layers, [layer._trainable for layer in engine.layers]
 
     def input_gradient(self, done: Pass, dy: Any) -> Any:
@@ -100,7 +101,7 @@ def _learning(layers: Sequence[Layer], flags: Sequence[bool]) -> Iterator[None]:
 @contextmanager
 def set_aside(weights: Sequence[Weight], values: Sequence[Array] = ()) -> Iterator[None]:
     """Give the block gradients of zero, and any `values`. Afterwards, put back what was there."""
-    kept, grads = [weight.value for weight in weights], [weight.grad for weight in weights]
+    kept, grads = values_of(weights), [weight.grad for weight in weights]
     try:
         for weight in weights:
             weight.grad = np.zeros(weight.shape, weight.dtype)
