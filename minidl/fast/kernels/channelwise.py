@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minidl.fast.kernels.activations import IDENTITY, Activation, activate, times_slope
+from minidl.fast.kernels.moving import fetch_ahead
 from minidl.fast.kernels.summing import add_up, table, zeros
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import inlined
 from minidl.fast.runtime.cpu import LANES
-from minidl.fast.runtime.simd import add_to, fma, full, keep_rolled, load, prefetch, store
+from minidl.fast.runtime.simd import add_to, fma, full, keep_rolled, load, store
 from minidl.fast.runtime.threads import Bytes, Floats, Kernel, share, tasks_for
 from minidl.layer import Array, Shape
 
@@ -66,14 +67,6 @@ def _span(task: int, parts: int, rows: int, width: int) -> tuple[int, int, int]:
     return group * width, (group * rows + start) * width, (group * rows + stop) * width
 
 
-@inlined
-def _ahead(array: Floats, at: int, width: int) -> None:
-    """Ask for the same place in a later band: the processor cannot foresee this order itself."""
-    later = at + max(BAND * width, 1024)
-    prefetch(array, later)
-    prefetch(array, later + LANES)
-
-
 @cache
 def _affine_kernel(from_bytes: bool) -> Kernel:
     source: Any = Bytes if from_bytes else Floats
@@ -91,9 +84,10 @@ def _affine_kernel(from_bytes: bool) -> Kernel:
                 for row in range(band, min(band + BAND * width, stop), width):
                     keep_rolled()
                     z = fma(load(x, row, at, n, 2), factor, offset)
-                    _ahead(x, row + at, width)
-                    _ahead(y, row + at, width)
+                    fetch_ahead(x, row + at, BAND * width)
+                    fetch_ahead(y, row + at, BAND * width)
                     if len(other):
+                        fetch_ahead(other, row + at, BAND * width)
                         z = z + load(other, row, at, n, 2)
                     store(y, row, at, n, activate(z, kind, low, high))
 
@@ -141,7 +135,9 @@ def _affine_backward(
             for row in range(band, min(band + BAND * width, stop), width):
                 keep_rolled()
                 value = load(x, row, at, n, 2)
-                _ahead(x, row + at, width)
+                fetch_ahead(x, row + at, BAND * width)
+                fetch_ahead(dy, row + at, BAND * width)
+                fetch_ahead(dx, row + at, BAND * width)
                 dz = times_slope(
                     load(dy, row, at, n, 2), fma(value, factor, offset), kind, low, high
                 )
@@ -185,7 +181,7 @@ def _sums(
             for row in range(band, min(band + BAND * width, stop), width):
                 keep_rolled()
                 value = load(a, row, at, n, 2) - middle
-                _ahead(b, row + at, width)
+                fetch_ahead(b, row + at, BAND * width)
                 first, second = first + value, fma(value, load(b, row, at, n, 2) - middle, second)
             add_to(totals, 2 * task * width, at, n, first, 1)
             add_to(totals, (2 * task + 1) * width, at, n, second, 1)

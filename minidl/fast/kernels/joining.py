@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES
-from minidl.fast.runtime.simd import keep_rolled, load, store
+from minidl.fast.runtime.simd import keep_rolled, load, prefetch, store
 from minidl.fast.runtime.threads import Floats, Kernel, share, tasks_for
 from minidl.layer import Array
 
@@ -20,6 +20,8 @@ def _copy_columns(
     for row in range(start, stop):
         for at in range(0, count, LANES):
             keep_rolled()
+            prefetch(x, row * x_width + source + at + 32 * x_width)
+            prefetch(y, row * y_width + target + at + 32 * y_width)
             values = load(x, row * x_width + source, at, count - at, 1)
             store(y, row * y_width + target, at, count - at, values)
 

@@ -34,6 +34,17 @@ def fetch(array: Floats, turn: int, step: float) -> None:
         prefetch(array, first + at)
 
 
+@formula
+def fetch_ahead(array: Floats, at: int, distance: int = 0) -> None:
+    """Ask for the two vectors that lie `distance` after array[at], or at least a page after it.
+
+    A processor foresees only the plainest order of reading, and some not even that with masks.
+    """
+    later = at + max(distance, 1024)
+    prefetch(array, later)
+    prefetch(array, later + LANES)
+
+
 @Kernel
 def _pad(
     task: int, tasks: int, x: Floats, height: int, width: int, top: int, left: int, y: Floats,
@@ -47,6 +58,8 @@ def _pad(
         last = min(left + width, new_width) if 0 <= row < height else first
         clear(y, target, target + first)
         for at in range(first, last, LANES):
+            prefetch(x, source + at + 1024)
+            prefetch(y, target + at + 1024)
             store(y, target, at, last - at, load(x, source, at, last - at, 1))
         clear(y, target + last, target + new_width)
 

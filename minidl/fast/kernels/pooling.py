@@ -7,6 +7,7 @@ import numpy as np
 
 from minidl.fast.kernels.activations import larger
 from minidl.fast.kernels.channelwise import NOTHING
+from minidl.fast.kernels.moving import fetch_ahead
 from minidl.fast.kernels.offset_tables import Sweep
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES, vectors_for
@@ -46,8 +47,10 @@ def _forward_kernel(vectors: int, averaging: bool) -> Kernel:
                             score = value * load(factors, 0, at, n, vectors)
                             result = larger(best, result, score, value)[1]
                             best, winner = larger(best, winner, score, cell)
+                    fetch_ahead(y, out + at)
                     store(y, out, at, n, result)
                     if len(winners):
+                        fetch_ahead(winners, out + at)
                         store(winners, out, at, n, winner)
 
     return pool
@@ -60,14 +63,16 @@ def _backward_kernel(vectors: int, averaging: bool) -> Kernel:
         task: int, tasks: int, images: int, most: int, channels: int, dy: Floats, table: Offsets,
         winners: Floats, marks: Floats, x: Floats, slope: Floats, offset: Floats, dx: Floats,
     ) -> None:  # fmt: skip
-        pixels = len(table) // most
+        pixels, size = len(table) // most, len(dy) // images
         first, last = share(task, tasks, images)
         for image in range(first, last):
-            for at in range(0, channels, vectors * LANES):
-                n, source = channels - at, image * (len(dy) // images) + at
-                for pixel in range(pixels):
+            for pixel in range(pixels):
+                for at in range(0, channels, vectors * LANES):
+                    n, source = channels - at, image * size + at
                     out, total = (image * pixels + pixel) * channels + at, full(1, vectors, 0.0)
+                    fetch_ahead(dx, out)
                     if len(x):
+                        fetch_ahead(x, out)
                         total = fma(
                             load(x, 0, out, n, vectors),
                             load(slope, 0, at, n, vectors),
@@ -80,6 +85,7 @@ def _backward_kernel(vectors: int, averaging: bool) -> Kernel:
                         if averaging:
                             total = fma(g, mark, total)
                         else:
+                            fetch_ahead(winners, window + source)
                             won = load_or_zeros(winners, window, source, n, vectors)
                             total = total + where(won != mark, 0.0, g)
                     store(dx, 0, out, n, total)

@@ -20,6 +20,7 @@ from minidl.fast.runtime.simd import (
     full,
     keep_rolled,
     load,
+    prefetch,
     spaced,
     take,
     unrolled,
@@ -64,9 +65,13 @@ def _kernel(height: int, width: int) -> Kernel:
                     n, total, bias = filters - f, full(cells, 1, 0.0), full(1, 1, 0.0)
                     for window in range(start, min(start + BAND, last)):
                         keep_rolled()
+                        at, later = starts[np.uintp(4 * window)] + c, (window + BAND) * filters + f
+                        prefetch(winners, later)
+                        prefetch(dy, later)
+                        prefetch(x, at + 4 * BAND * channels + (2 + (window & 1)) * line)
                         winner = load(winners, window * filters, f, n, 1)
                         g = where(winner > CUT_OFF, 0.0, load(dy, window * filters, f, n, 1))
-                        seen = broadcast(x, pixels, starts[np.uintp(4 * window)] + c)
+                        seen = broadcast(x, pixels, at)
                         below = winner > line - 1
                         seen = where(below, lower(seen), upper(seen))
                         seen = where(winner > where(below, line, 0.0), right(seen), left(seen))

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from minidl.fast.kernels.moving import clear, transpose
+from minidl.fast.kernels.moving import clear, fetch, transpose
 from minidl.fast.kernels.summing import add_up, table, zeros
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES, REGISTERS, THREADS, vectors_for
@@ -36,13 +36,16 @@ def _kernel(height: int, vectors: int, needs_dx: bool) -> Kernel:
         windows, size = len(starts) // 4 // images, len(x) // images
         filters, head = len(wt) // (height * run), task * (len(slopes) // tasks)
         lines, runs = spaced(0, height, line, height), spaced(0, height, run, height)
+        x_step = size / windows * band / filters
         clear(dwt, task * len(wt), (task + 1) * len(wt))
         if needs_dx:
             clear(dx, first * size, last * size)
         for start in range(first * windows, last * windows, band):
             stop = min(start + band, last * windows)
             for f in range(filters):
-                end = head
+                end, turn = head, (stop + windows // 2) * filters // band + f
+                fetch(x, turn, x_step)
+                fetch(winners, stop * filters // band + f, band)
                 # Neighbours overlap in dx. Taking every fifth spares each the wait for the last.
                 for phase in range(5 if needs_dx else 1):
                     window = start + phase
