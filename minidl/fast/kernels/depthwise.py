@@ -7,7 +7,7 @@ no padded copy is made. The input's gradient is the same sum, over a table of th
 from functools import cache
 
 from minidl.fast.kernels.activations import CLIP, Activation, clip, smooth_in_place
-from minidl.fast.kernels.moving import clear
+from minidl.fast.kernels.moving import clear, fetch
 from minidl.fast.kernels.offset_tables import OVERHANG
 from minidl.fast.kernels.summing import accumulate
 from minidl.fast.runtime import buffers
@@ -27,6 +27,8 @@ from minidl.fast.runtime.simd import (
 from minidl.fast.runtime.threads import Floats, Kernel, Offsets, share, tasks_for
 from minidl.layer import Array
 
+TALLEST = 4  # lines of output that are made together, while their inputs are in the nearest cache
+CACHED = 1 << 16  # values of input that those lines may read
 BAND = 32  # pixels that stay in cache while each cell of the window visits them
 
 
@@ -39,27 +41,37 @@ def _sweep_kernel(pixels: int, vectors: int, size: int, stride: int) -> Kernel:
     def sweep(
         task: int, tasks: int, images: int, x: Floats, grid: Offsets, across: int, down: int,
         w: Floats, scale: Floats, shift: Floats, kind: int, low: float, high: float, y: Floats,
-        height: int, width: int,
+        height: int, width: int, tall: int,
     ) -> None:  # fmt: skip
         channels = len(scale)
         weights, entries = spaced(0, size, channels, size), spaced(0, reach, 1, reach)
-        first, last = share(task, tasks, images * height)
-        for line in range(first, last):
-            source, top = line // height * (len(x) // images), line % height * down * across
-            target = line * width * channels
+        bands, x_size = -(-height // tall), len(x) // images
+        turns = -(-width // pixels) * -(-channels // span)  # for each line
+        step = x_size / (height * turns)
+        first, last = share(task, tasks, images * bands)
+        for band in range(first, last):
+            image, top = band // bands, band % bands * tall
+            bottom, turn = min(top + tall, height), (image * height + top + tall + 1) * turns
             for left in range(0, width, pixels):
                 out = spaced(left, width, channels, pixels)
                 for at in range(0, channels, span):
-                    n, total, row = channels - at, full(pixels, vectors, 0.0), top + left * stride
-                    for own in range(at, len(w), size * channels):
-                        keep_rolled()
-                        taps = load(w, weights, own, n, vectors)
-                        seen = load_or_zeros(x, take(grid, entries, row), source + at, n, vectors)
-                        total, row = sliding_fma(seen, taps, stride, total), row + across
-                    z = fma(total, load(scale, 0, at, n, vectors), load(shift, 0, at, n, vectors))
-                    store(y, out, target + at, n, clip(z, low, high) if kind == CLIP else z)
+                    n, source = channels - at, image * x_size + at
+                    for line in range(top, bottom):
+                        fetch(x, turn, step)
+                        turn, row = turn + 1, line * down * across + left * stride
+                        total = full(pixels, vectors, 0.0)
+                        for own in range(at, len(w), size * channels):
+                            keep_rolled()
+                            taps = load(w, weights, own, n, vectors)
+                            seen = load_or_zeros(x, take(grid, entries, row), source, n, vectors)
+                            total, row = sliding_fma(seen, taps, stride, total), row + across
+                        factor = load(scale, 0, at, n, vectors)
+                        z = fma(total, factor, load(shift, 0, at, n, vectors))
+                        target = (image * height + line) * width * channels + at
+                        store(y, out, target, n, clip(z, low, high) if kind == CLIP else z)
             if kind != CLIP:
-                smooth_in_place(y, target, target + width * channels, kind)
+                start = (image * height + top) * width * channels
+                smooth_in_place(y, start, start + (bottom - top) * width * channels, kind)
 
     return sweep
 
@@ -72,10 +84,11 @@ def convolve(
     images, height, width, channels = y.shape
     pixels, size = (7 if width % 7 == 0 else OVERHANG), w.shape[1]
     vectors = vectors_for(channels, 2 if 2 * (pixels + size + 1) <= REGISTERS else 1)
-    tasks = tasks_for(y.size, images * height, 1 << 12)
+    bands = -(-height // min(max(CACHED * height // x[0].size, 1), TALLEST))
+    tasks = tasks_for(y.size, images * bands, 1 << 12)
     _sweep_kernel(pixels, vectors, size, strides[1])(
         tasks, tasks, images, x, grid, grid.shape[1], strides[0], w, scale, shift, *activation, y,
-        height, width,
+        height, width, -(-height // bands),
     )  # fmt: skip
 
 

@@ -6,6 +6,7 @@ Its layers do so little that calling them one by one takes longer than their ari
 from minidl.fast.kernels.activations import Activation, activate
 from minidl.fast.kernels.channelwise import SPAN, partial_sums
 from minidl.fast.kernels.matmul import counting, tile_product
+from minidl.fast.kernels.moving import fetch_ahead
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import linked
 from minidl.fast.runtime.cpu import LANES
@@ -51,6 +52,7 @@ def _excite(
             factor = load(scratch, gate, at, n, 2)
             for pixel in range(band, min(band + 8, image * pixels + stop)):
                 keep_rolled()
+                fetch_ahead(y, pixel * channels + at, 8 * channels)
                 store(y, pixel * channels, at, n, load(x, pixel * channels, at, n, 2) * factor)
 
 
