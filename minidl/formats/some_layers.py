@@ -1,6 +1,7 @@
 """Filling only some layers from a file: `load_weights` with `by_name` or `skip_mismatch`."""
 
 import io
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,6 +12,7 @@ from minidl.formats import h5_pairing, weights
 from minidl.formats.hdf5 import ADVICE, opened, stored_arrays
 from minidl.formats.writer import keras_name
 from minidl.layer import Array, Layer, Weight
+from minidl.layers import Normalization
 from minidl.support import terminal
 from minidl.support.words import counted
 
@@ -34,7 +36,8 @@ def read(content: bytes, model: Layer, by_name: bool, skip_mismatch: bool) -> No
             except ValueError:
                 if not skip_mismatch:
                     raise
-    _check_coverage(model, values)
+        _refuse_other_layout(model, values, arrays)
+    _note_the_rest(model, values)
     for weight, value in values.items():
         weight.value = value
 
@@ -59,15 +62,27 @@ def _by_name(file: Any, arrays: dict[str, Any], model: Layer) -> Iterator[Fill]:
     return (partial(fill, layer) for layer in model.layers if keras_name(layer) in names)
 
 
-def _check_coverage(model: Layer, values: dict[Weight, Array]) -> None:
-    """Refuse a file that fills nothing, or that is for a pretrained model's other layout."""
+def _refuse_other_layout(model: Layer, values: dict[Weight, Array], unread: dict[str, Any]) -> None:
+    """Keras's weights for a pretrained model fit timm's layers too, and give wrong answers there.
+
+    Those layers have an adapter that the file lacks, or fixed statistics where it has arrays.
+    """
+    filled = {one: one._own_weights[0] in values for one in weights.holders(model)}
+    adapted = any(
+        before.name == "input_adapter" and filled[after] and not filled[before]
+        for before, after in pairwise(filled)
+    )
+    fixed = any(isinstance(one, Normalization) and one.mean for one in model.all_layers())
+    if adapted or (fixed and any(re.search(r"/normalization(_\d+)?/", f"/{at}") for at in unread)):
+        raise ValueError(f"its weights were trained on other pixels.{ADVICE}")
+
+
+def _note_the_rest(model: Layer, values: dict[Weight, Array]) -> None:
+    """Name the layers that stay as they were. If that is all of them, the file is a mistake."""
     layers = weights.holders(model)
     left = [layer for layer in layers if layer._own_weights[0] not in values]
     if len(left) == len(layers):
         raise ValueError(f"it has weights for none of the layers of {model!r}.{ADVICE}")
-    for before, after in pairwise(layers):
-        if before.name == "input_adapter" and before in left and after not in left:
-            raise ValueError(f"its {after!r} was trained on other pixels.{ADVICE}")
     if left:
         names = ", ".join(layer.name for layer in left[:5]) + ", ..." * (len(left) > 5)
         terminal.note(f"The file has no fitting weights for {counted(len(left), 'layer')}: {names}")

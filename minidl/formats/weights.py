@@ -147,6 +147,7 @@ def _values(arrays: dict[str, Any], model: Layer) -> dict[Weight, Array]:
     first = [array for path, array in arrays.items() if path.endswith("vars/0")]
     for layer in holders(model):
         values |= values_for(layer, arrays, paths)
+    # Only minidl's own files have settings.
     if _unplaced(arrays) and any("settings" in one.parent.attrs for one in first):
         _drop_equal_statistics(arrays, model)
     if extra := _unplaced(arrays):

@@ -38,7 +38,11 @@ def test_a_refused_file_changes_no_weight(tmp_path):
     chain(2).save_weights(newer := tmp_path / "model.weights.h5")
     stranger = Sequential([Input((3,)), layers.Dense(4, name="unknown")])
     adapted = Sequential([Input((3,)), layers.Dense(3, name="input_adapter"), *chain(2).layers])
+    measured = tmp_path / "measured.keras"
+    Sequential([Input((3,)), layers.Normalization(), chain(2)]).save(measured)
+    fixed = Sequential([Input((3,)), layers.Normalization(mean=1, variance=2), chain(2)])
     for model, path, options, message in [
+        (fixed, measured, {"skip_mismatch": True}, "trained on other pixels"),
         (chain(5), older, {"by_name": True}, "needs numbers of shape"),
         (stranger, older, {"by_name": True}, "none of the layers"),
         (adapted, older, {"by_name": True}, "trained on other pixels"),
