@@ -97,7 +97,7 @@ def _weight_gradient_kernel(vectors: int) -> Kernel:
     span = vectors * LANES
 
     @Kernel
-    def weight_gradient(
+    def depthwise_weight_gradient(
         task: int, tasks: int, images: int, channels: int, x: Floats, table: Offsets, dy: Floats,
         dw: Floats,
     ) -> None:  # fmt: skip
@@ -121,7 +121,7 @@ def _weight_gradient_kernel(vectors: int) -> Kernel:
                     out = spaced(cell, cells, channels, 3)
                     add_to(dw, out, task * size + at, n, total, cells - cell)
 
-    return weight_gradient
+    return depthwise_weight_gradient
 
 
 def add_weight_gradient(x: Array, table: Array, dy: Array, grad: Array) -> None:
