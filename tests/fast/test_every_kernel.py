@@ -113,7 +113,8 @@ def training():
 
 def photos():
     image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (37, 50, 3), np.uint8))
-    assert resize_into(out := np.empty((11, 13, 3), np.uint8), image, *image.size)
+    out = np.empty((11, 13, 3), np.uint8)
+    assert resize_into(out, image, *image.size)
     np.testing.assert_array_equal(out, image.resize((13, 11), Image.Resampling.BILINEAR))
 
 
