@@ -205,6 +205,6 @@ class FileFlow(Flow):
         other.files, other.class_names = self.files.with_class_names(names), list(names)
         return other
 
-    def identical_files(self, other: Any) -> list[tuple[str, str]]:
-        """Pairs of a file here and another file in `other` that were read as the same pixels."""
-        return self.files.identical_files(getattr(other, "files", other))
+    def related_files(self, validation: Dataset) -> dict[str, str]:
+        """As for a `Dataset`."""
+        return self.files.related_files(validation)

@@ -171,6 +171,7 @@ class ImageDataGenerator(PixelRecipe):
             class_names=found.class_names if listing.labelled else None,
             paths=[str(found.paths[row]) for row in rows],
             preprocessing=reading,
+            split_from=found.root if subset else None,
         )
         return FileFlow(
             self,

@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from minidl.data.elements import (
     stacked,
 )
 from minidl.data.loading import read_images
+from minidl.data.related.overlap import Seen, overlap
 from minidl.data.stream import Stream, Streamable, stream
 from minidl.support import seeding
 from minidl.support.arguments import positive
@@ -50,6 +52,7 @@ class Dataset(Streamable):
     as_floats: bool = True  # whether uint8 images come out as float32, as those of files do
     sizes: np.ndarray | None = None  # of each batch, where repeating left short ones in between
     endless: str | None = None  # "samples" or "batches": what `repeat()` gives again and again
+    split_from: Path | None = None  # the folder that this is one split of, already searched
 
     @classmethod
     def from_tensor_slices(cls, tensors: Any) -> "Dataset":
@@ -74,16 +77,20 @@ class Dataset(Streamable):
     def _iterated_rows(self) -> np.ndarray:
         return self.rows[: self._edges()[-1]]
 
-    def identical_files(self, other: "Dataset") -> list[tuple[str, str]]:
-        """Pairs of a file here and another file in `other` that were read as the same pixels."""
-        if not (self.paths and other.paths) or self.images.shape[1:] != other.images.shape[1:]:
-            return []
-        middle = self.images.shape[1] // 2  # one line of pixels rules out nearly every image
-        lines = {other.images[row, middle].tobytes() for row in other.rows}
-        rows = [row for row in self.rows if self.images[row, middle].tobytes() in lines]
-        theirs = {hash(other.images[row].tobytes()): row for row in other.rows} if rows else {}
-        twins = ((row, theirs.get(hash(self.images[row].tobytes()))) for row in rows)
-        return [(self.paths[row], other.paths[twin]) for row, twin in twins if twin is not None]
+    def related_files(self, validation: "Dataset") -> dict[str, str]:
+        """Each file of `validation` that a quick search relates to one of these, with that one."""
+        is_split = self.split_from is not None and self.split_from == validation.split_from
+        if is_split or not (self.file_paths and validation.file_paths):
+            return {}
+        return overlap(self._seen(), validation._seen())
+
+    def _seen(self) -> list[Seen]:
+        rows, paths = np.unique(self.rows), self.paths or []
+        classes = [""] * len(rows)
+        if self.class_names and self.labels is not None:
+            classes = [self.class_names[label] for label in self.labels[rows]]
+        named = zip(rows, classes, strict=True)
+        return [Seen(paths[row], name, self.images[row]) for row, name in named]
 
     def __len__(self) -> int:
         """The number of elements, in one pass if the dataset is endless."""

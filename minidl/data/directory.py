@@ -101,6 +101,7 @@ def image_dataset_from_directory(
             class_names=names or None,
             paths=[str(found.paths[i]) for i in kept],
             preprocessing=preprocessing,
+            split_from=found.root if part else None,
         )
         datasets.append(dataset if batch_size is None else dataset.batch(batch_size))
     return datasets if subset == "both" else datasets[0]

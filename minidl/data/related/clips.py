@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minidl.data.related.looks import closest, distances, spread
 from minidl.data.related.names import (
+    FRAME_WORDS,
     beginnings,
     from_a_camera,
     names_a_set,
@@ -21,11 +23,10 @@ from minidl.data.related.names import (
     numbered,
     original_name,
 )
-from minidl.data.related.neighbours import nearest, unit
 
 _SURE = 3.5  # standard deviations above chance
 _LARGE = 50  # files in a family
-_ANY_NAME = ("", "frame", "frames")
+_ANY_NAME = ("", *FRAME_WORDS)
 
 
 class Clip(NamedTuple):
@@ -59,15 +60,15 @@ def find_clips(
     paths: Sequence[Path],
     labels: np.ndarray,
     class_names: Sequence[str],
-    thumbnails: Sequence[np.ndarray],
+    looks: np.ndarray,
     copy_sets: np.ndarray,
     scenes: np.ndarray,
-) -> list[Clip]:
-    """The clips among these files. Images with one number in `copy_sets` count as one.
+) -> tuple[list[Clip], list[list[int]]]:
+    """The clips among these files, and the pieces of each numbering that runs through several.
 
-    Those with one number in `scenes` are linked by pairs that have much of their detail in common.
+    Images with one number in `copy_sets` count as one. Those with one number in `scenes` are linked
+    by pairs that have much of their detail in common.
     """
-    looks = np.array([_look(thumbnail) for thumbnail in thumbnails])
     names = [original_name(path) for path in paths]
     classes = {name.casefold().removesuffix("s") for name in class_names}
 
@@ -80,26 +81,34 @@ def find_clips(
         if not is_common(family.prefix or Path(family.folder).name)
     }
     # Photos from one website or camera are close-knit too, but as varied as the whole data.
-    usual = _spread(looks, np.arange(len(looks)))
+    usual = spread(looks, np.arange(len(looks)))
     confirmed = {
         family
         for family in _close_knit(families, looks, labels, copy_sets)
-        if len(families[family]) < _LARGE or _spread(looks, families[family]) < 0.8 * usual
+        if len(families[family]) < _LARGE or spread(looks, families[family]) < 0.8 * usual
     }
     clips = [
         Clip("" if family.folder else family.prefix, rows)
         for family, rows in families.items()
         if family in confirmed or names_a_video(family.prefix) or _one_scene(rows, labels, scenes)
     ]
+    pieces = []
     for prefix, rows in _sequences(paths, names):
-        if (spanned := _spanned(looks[rows], labels[rows], copy_sets[rows])) is not None:
-            # A name that fits any clip may hide several, one after another, with jumps between.
-            own_name = prefix.casefold() not in _ANY_NAME and not is_common(prefix)
-            whole = own_name and len(set(labels[rows])) == 1
-            jumps = ~spanned & (_distances(looks, rows[:-1], rows[1:]) > usual / 2)
-            runs = [rows] if whole else np.split(rows, np.flatnonzero(jumps) + 1)
-            clips += [Clip("", run.tolist()) for run in runs]
-    return [clip for clip in clips if len(clip.rows) > 1]
+        if (spanned := _spanned(looks[rows], labels[rows], copy_sets[rows])) is None:
+            continue
+        own_name = prefix.casefold() not in _ANY_NAME and not is_common(prefix)
+        if own_name and len(set(labels[rows])) == 1 and not _separate_photos(scenes[rows]):
+            clips.append(Clip("", rows.tolist()))
+        else:  # several clips or sittings may follow one another, with jumps between
+            jumps = ~spanned & (distances(looks, rows[:-1], rows[1:]) > usual / 2)
+            pieces += [run.tolist() for run in np.split(rows, np.flatnonzero(jumps) + 1)]
+    return clips, [run for run in pieces if len(run) > 1]
+
+
+def _separate_photos(scenes: np.ndarray) -> bool:
+    """Many images of which few overlap are no video, even if each resembles the next."""
+    sizes = np.unique(scenes, return_counts=True)[1]
+    return len(scenes) >= _LARGE and sizes[sizes > 1].sum() < 0.2 * len(scenes)
 
 
 def _one_scene(rows: list[int], labels: np.ndarray, scenes: np.ndarray) -> bool:
@@ -107,44 +116,6 @@ def _one_scene(rows: list[int], labels: np.ndarray, scenes: np.ndarray) -> bool:
     if len(rows) < 6 or len(set(labels[rows].tolist())) > 1:
         return False
     return max(Counter(scenes[rows].tolist()).values()) > 0.4 * len(rows)
-
-
-def _look(thumbnail: np.ndarray) -> np.ndarray:
-    """How much of each colour and each hue a picture has, and roughly where its light is.
-
-    Logarithms keep the last two the same when the exposure changes.
-    """
-    logs = np.log(thumbnail + np.float32(8))
-    colours = (thumbnail.reshape(-1, 3) // 37) @ (49, 7, 1)
-    hues = (8 + 8 * np.tanh(1.5 * (logs[..., ::2] - logs[..., 1:2]))).astype(int) @ (16, 1)
-    cells = logs.reshape(4, len(logs) // 4, 4, -1, 3).mean(axis=(1, 3)).ravel()
-    return np.concatenate(
-        [
-            0.5 * unit(np.sqrt(np.bincount(colours, minlength=7**3))),
-            unit(np.sqrt(np.bincount(hues.ravel(), minlength=16**2))),
-            0.3 * (cells - cells.mean()),
-        ],
-        dtype=np.float32,
-    )
-
-
-def _distances(looks: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(looks[first] - looks[second], axis=1)
-
-
-def _spread(looks: np.ndarray, rows: Sequence[int] | np.ndarray) -> float:
-    """The median distance between two of these images."""
-    return float(np.median(_distances(looks, *np.random.default_rng(0).choice(rows, (2, 2000)))))
-
-
-def _closest(looks: np.ndarray, labels: np.ndarray, copy_sets: np.ndarray) -> np.ndarray:
-    """For each image, the one of its class that looks most like it and is no copy; or else -1."""
-    closest = np.empty(len(labels), np.intp)
-    for label in np.unique(labels):
-        rows = np.flatnonzero(labels == label)
-        found, cosines = nearest(looks[rows] - looks[rows].mean(axis=0), 1, copy_sets[rows])
-        closest[rows] = np.where(cosines > -2, rows[found], -1)[:, 0]
-    return closest
 
 
 def _families(paths: Sequence[Path], names: list[str]) -> dict[_Family, list[int]]:
@@ -176,7 +147,7 @@ def _close_knit(
         [copy_sets, labels], axis=1, return_index=True, return_inverse=True
     )
     classes = labels[firsts]
-    closest = _closest(looks[firsts], classes, copy_sets[firsts])
+    partners = closest(looks[firsts], classes, copy_sets[firsts])
     class_sizes = np.bincount(classes)
 
     evidence = {}
@@ -186,7 +157,7 @@ def _close_knit(
         units, form = np.unique(unit_of[rows]), _form(family)
         fellows = np.bincount(classes[units])[classes[units]] - 1
         chance = (fellows / np.maximum(class_sizes[classes[units]] - 1, 1))[fellows > 0]
-        hits = np.isin(closest[units[fellows > 0]], units).sum()
+        hits = np.isin(partners[units[fellows > 0]], units).sum()
         evidence[family] = _Evidence.of(hits, chance), len(units)
         pooled[form] += evidence[family][0][:2]
         variants[form] += 1 if len(units) == 1 else -1
@@ -226,8 +197,8 @@ def _spanned(looks: np.ndarray, labels: np.ndarray, copy_sets: np.ndarray) -> np
     if (count := len(labels)) < 12:
         return None
     reach, at = int(np.clip(count // 12, 1, 12)), np.arange(count)
-    closest = _closest(looks, labels, copy_sets)
-    near = (closest >= 0) & (np.abs(closest - at) <= reach)
+    partners = closest(looks, labels, copy_sets)
+    near = (partners >= 0) & (np.abs(partners - at) <= reach)
     fellows = np.zeros(count)
     for step in range(1, reach + 1):
         same = (labels[step:] == labels[:-step]) & (copy_sets[step:] != copy_sets[:-step])
@@ -238,6 +209,6 @@ def _spanned(looks: np.ndarray, labels: np.ndarray, copy_sets: np.ndarray) -> np
     chances = np.minimum(fellows[firsts] / np.maximum(others, 1), 1)
     if not _Evidence.of(near[firsts].sum(), chances).convincing:
         return None
-    starts, ends = np.sort([at[near], closest[near]], axis=0)
+    starts, ends = np.sort([at[near], partners[near]], axis=0)
     opened = np.bincount(starts, minlength=count) - np.bincount(ends, minlength=count)
     return np.cumsum(opened)[:-1] > 0

@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from minidl.data.related.search import Related, connected, with_equal
+from minidl.data.layouts.reading import some
+from minidl.data.related.search import Related
+from minidl.data.related.sets import connected, with_equal
 from minidl.data.splits import SPLITS, Counts, deal, too_few, unreached, wanted_counts
 
 LEFT_OUT = "left out"  # in place of a split: neither trained on nor scored
 NOT_NEW_IMAGES, NOT_NEW_SOURCES = "not a score on new images", "not a score on new sources"
+MAY_BE_TOO_HIGH = "score may be too high"
 
 Caveats = dict[str, list[str]]
 
@@ -47,6 +51,8 @@ def divide_images(
     `sessions` are never parted. `earlier` names a split that an image should stay in, or is "".
     If only some images are `counted` toward the shares, the others go where their group goes.
     """
+    if sessions:  # the user has said which frames are of one video
+        related = replace(related, unnamed_frames=np.zeros(len(labels), bool), strays=[])
     rows, splits = np.arange(len(labels)), np.full(len(labels), "train", "U10")
     caveats: Caveats = {"validation": [], "test": []}
     if given is not None:
@@ -77,14 +83,33 @@ def divide_images(
 
     groups, sources = _numbered(groups), related.sources[rows]
     pieces = np.bincount(np.unique([sources, groups[rows]], axis=1)[0])  # of each source
-    if len(classes := np.unique(labels[rows][pieces[sources] > 1])):
-        which = "" if len(classes) == len(class_names) else _listed(classes, class_names)
-        for split in caveats.keys() & wanted:
+    parted = np.unique(labels[rows][pieces[sources] > 1])
+    unsure = np.setdiff1d(labels[rows][related.unnamed_frames[rows]], parted)
+    for split in caveats.keys() & wanted:
+        if len(parted):
             caveats[split].append(
-                f"{f'For {which}, this' if which else 'This'} is {NOT_NEW_SOURCES}: there are "
-                "too few unrelated photos or videos to keep each on one side of the split."
+                f"{_this(parted, class_names)} is {NOT_NEW_SOURCES}: there are too few unrelated "
+                "photos or videos to keep each on one side of the split."
             )
+        caveats[split] += _unnamed_frames(unsure, class_names)
     return Divided(splits, groups, caveats)
+
+
+def _unnamed_frames(classes: np.ndarray, class_names: Sequence[str]) -> list[str]:
+    """The caveat for these classes, if there are any."""
+    text = (
+        f"{_this(classes, class_names)} {MAY_BE_TOO_HIGH}: the images look like frames of videos, "
+        "and their names do not say which video, so some frames of one may be on both sides of the "
+        "split."
+    )
+    return [text] if len(classes) else []
+
+
+def _this(classes: np.ndarray, class_names: Sequence[str]) -> str:
+    """How a caveat that holds for these classes begins."""
+    return (
+        "This" if len(classes) == len(class_names) else f"For {_listed(classes, class_names)}, this"
+    )
 
 
 def leave_out_leaks(
@@ -108,6 +133,8 @@ def leave_out_leaks(
             )
             if len(lost := np.setdiff1d(labels[own], labels[splits == split])):
                 caveats[split].append(f"That leaves no image of {_listed(lost, class_names)}.")
+        unsure = np.unique(labels[(splits == split) & ~leaks & related.unnamed_frames])
+        caveats[split] += _unnamed_frames(unsure, class_names)
     return splits, caveats
 
 
@@ -149,8 +176,11 @@ def _levels(
     """Ever finer groups, for the classes that have too few of the coarser ones."""
     together = with_equal(sessions or ())
     sources = connected(len(labels), together + with_equal(related.sources.tolist()))
+    # No guess may move an image from its earlier split.
+    strays = [pair for pair in related.strays if len(set(earlier[pair]) - {""}) < 2]
+    likely = connected(len(labels), with_equal(sources.tolist()) + strays)
     levels = [
-        _with_look_alikes(sources, related, labels, earlier),
+        _with_look_alikes(likely, related, labels, earlier),
         sources,
         connected(len(labels), together + with_equal(related.copy_sets.tolist())),
         connected(len(labels), together + with_equal(related.digests)),
@@ -219,5 +249,4 @@ def _numbered(keys: np.ndarray) -> np.ndarray:
 
 
 def _listed(classes: np.ndarray, class_names: Sequence[str]) -> str:
-    names = ", ".join(repr(class_names[label]) for label in classes[:5])
-    return names + (f" and {len(classes) - 5} more classes" if len(classes) > 5 else "")
+    return some(repr(class_names[label]) for label in classes)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
 
+FRAME_WORDS = ("frame", "frames")
 _ROBOFLOW_SUFFIX = re.compile(r"(_(jpe?g|png|bmp|webp))*\.rf\..+$", re.IGNORECASE)
 # The numbers at a name's end that one separator sets off: `cam-2_00007` keeps its 2.
 _FRAME_NUMBERS = re.compile(r"(?<=.)([-_ ])-?\d+(\1-?\d+)*$|(?<=frame)\d+([-_ ]\d+)*$", re.I)
@@ -38,6 +39,12 @@ def from_a_camera(prefix: str) -> bool:
 def names_a_video(prefix: str) -> bool:
     """Whether this can only be one video's name, such as `clip_7` or Roboflow's `final_mp4`."""
     return bool(_VIDEO.fullmatch(prefix))
+
+
+def names_a_frame(name: str, class_names: Sequence[str]) -> bool:
+    """Whether this is a frame's name, such as `frame_41`, and not that of a class of frames."""
+    prefix, _ = numbered(name.casefold()) or ("", 0)
+    return prefix in FRAME_WORDS and not any(one.casefold() in FRAME_WORDS for one in class_names)
 
 
 def names_a_set(name: str) -> bool:

@@ -1,13 +1,13 @@
 """The one search for images that belong on one side of a split.
 
 There are three kinds. A *copy* is proven, by its pixels or by its Roboflow name. The frames of a
-*clip* have names that begin alike, and look it. A *look-alike* is merely closer to another image,
-in a pretrained network's features, than anything else is. It costs little to keep it with its
-partner, and that catches variants that could not be proven.
+*clip* have names that begin alike and look it, or else show one scene. A *look-alike* is merely
+closer to another image, in a pretrained network's features, than anything else is. It costs little
+to keep it with its partner, and that catches variants that could not be proven.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,9 +16,12 @@ import numpy as np
 
 from minidl.data.related.candidates import same_outline, sharing_keypoints, standing_out
 from minidl.data.related.clips import Clip, find_clips
+from minidl.data.related.looks import look
 from minidl.data.related.matching import likeness
-from minidl.data.related.names import original_name
+from minidl.data.related.names import names_a_frame, original_name
+from minidl.data.related.sets import connected, with_equal
 from minidl.data.related.sketches import Sketch, one_opencv_thread, read_sketches
+from minidl.data.related.unnamed import by_scene, filmed, strays
 
 _MOST_VARIANTS = 50  # that Roboflow makes of a photo; more share a name such as "image" by chance
 _ACROSS_CLASSES = 0.02  # the tolerance of `likeness`: there, a small difference is the class
@@ -40,6 +43,8 @@ class Related:
     copies: list[Link]
     clips: list[Clip]
     look_alikes: list[Link]  # the closest first
+    unnamed_frames: np.ndarray  # whether each image seems a frame, of a video that no name gives
+    strays: list[list[int]]  # pairs of those that are probably of one video, with no proof
 
     @property
     def copy_sets(self) -> np.ndarray:
@@ -70,7 +75,7 @@ def find_related(
     sketches = read_sketches(paths) if sketches is None else sketches
     digests = [sketches[row].digest if row in sketches else str(row) for row in range(len(paths))]
     if not sketches:
-        return Related(digests, [], [], [])
+        return Related(digests, [], [], [], np.zeros(len(paths), bool), [])
     variants, crops = _named_by_roboflow(paths, labels, sketches)
     named = [*_links(with_equal(digests), "identical"), *_links(variants, "same source")]
 
@@ -89,17 +94,46 @@ def find_related(
         if labels[first] == labels[second] and copy_sets[first] != copy_sets[second]
     ]
 
-    rows = np.array(list(sketches))
-    clips = find_clips(
+    clips, frames, guesses = _clips(paths, labels, class_names, sketches, copies, scenes, crops)
+    return Related(digests, copies, clips, look_alikes, frames, guesses)
+
+
+def _clips(
+    paths: Sequence[Path],
+    labels: np.ndarray,
+    class_names: Sequence[str],
+    sketches: dict[int, Sketch],
+    copies: list[Link],
+    scenes: list[tuple[int, int]],
+    crops: list[list[int]],
+) -> tuple[list[Clip], np.ndarray, list[list[int]]]:
+    """The `clips`, `unnamed_frames` and `strays` of `Related`. Names are asked first."""
+    rows, count = np.array(list(sketches)), len(paths)
+    looks = np.array([look(sketch.thumbnail) for sketch in sketches.values()])
+    copied = [link[:2] for link in copies]
+    copy_sets, scene_sets = connected(count, copied), connected(count, scenes + copied)
+    named, runs = find_clips(
         [paths[row] for row in rows],
         labels[rows],
         class_names,
-        [sketch.thumbnail for sketch in sketches.values()],
+        looks,
         copy_sets[rows],
-        connected(len(paths), [*scenes, *(link[:2] for link in copies)])[rows],
+        scene_sets[rows],
     )
-    clips = [Clip(name, rows[members].tolist()) for name, members in clips]
-    return Related(digests, copies, clips + [Clip("", one) for one in crops], look_alikes)
+    clips = [Clip(name, rows[members].tolist()) for name, members in named]
+    clips += [Clip("", members) for members in crops]
+
+    loose = np.isin(np.arange(count), rows)
+    loose[[row for clip in clips for row in clip.rows]] = False
+    near = [link[:2] for link in copies if link.kind == "near-duplicate"]
+    frames = filmed(labels, copy_sets, scenes, near, loose)
+    frames |= loose & [names_a_frame(original_name(path), class_names) for path in paths]
+    unnamed = [rows[run].tolist() for run in runs] + by_scene(labels, scenes, frames)
+
+    sets = connected(count, [*copied, *unnamed])[frames]
+    pairs = strays(looks[frames[rows]], labels[frames], sets)
+    guesses = [np.flatnonzero(frames)[pair].tolist() for pair in pairs]
+    return clips + [Clip("", members) for members in unnamed], frames, guesses
 
 
 def _proven(
@@ -168,21 +202,3 @@ def _named_by_roboflow(
         [one for one in variants.values() if len(one) <= _MOST_VARIANTS],
         [one for one in crops.values() if len(one) > 1],
     )
-
-
-def with_equal(keys: Iterable[Hashable]) -> list[list[int]]:
-    """The rows of each key, in the order in which the keys first come."""
-    rows = defaultdict(list)
-    for row, key in enumerate(keys):
-        rows[key].append(row)
-    return list(rows.values())
-
-
-def connected(count: int, sets: Iterable[Sequence[int]]) -> np.ndarray:
-    """A number for each of `count` rows, such that the rows of each of `sets` share one."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    links = np.array([(rows[0], row) for rows in sets for row in rows[1:]], int).reshape(-1, 2)
-    graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]

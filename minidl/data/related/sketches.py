@@ -4,12 +4,15 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from minidl.data.images import image_shape, read_picture
 from minidl.data.loading import empty_images, for_each_file
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _LEAST, SIDE = 64, 128  # the longer side of the grey copy; a smaller image is enlarged
 THUMBNAIL = 24
@@ -28,8 +31,6 @@ class Sketch(NamedTuple):
 
 def read_sketches(paths: Sequence[Path]) -> dict[int, Sketch]:
     """The sketch of each readable file, by its row."""
-    from PIL import Image
-
     # These two are most of the memory, and go to disk if they are large.
     greys = empty_images((len(paths), SIDE, SIDE))
     descriptors = empty_images((len(paths), KEYPOINTS, 128))
@@ -37,20 +38,39 @@ def read_sketches(paths: Sequence[Path]) -> dict[int, Sketch]:
     def read(row: int) -> Sketch:
         shape = np.array(image_shape(paths[row]))
         picture = read_picture(paths[row], _scaled(shape, min(2 * SIDE, shape.max())))
-        digest = hashlib.sha256(picture.tobytes()).hexdigest()[:16]
-        thumbnail = np.asarray(picture.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR))
-        grey, points, described = greys[row, :0, :0], np.empty((0, 2)), descriptors[row, :0]
+        plain = _without_keypoints(picture)
         height, width = _scaled(shape, np.clip(shape.max(), _LEAST, SIDE))
-        if min(*shape, height, width) >= THUMBNAIL:
-            grey = greys[row, :height, :width]
-            grey[:] = _resized(np.asarray(picture.convert("L")), height, width)
-            points, found = _keypoints(grey)
-            described = descriptors[row, : len(points)]
-            described[:] = found
-        return Sketch(digest, thumbnail, grey, points.astype(np.float32), described)
+        if min(*shape, height, width) < THUMBNAIL:
+            return plain
+        grey = greys[row, :height, :width]
+        grey[:] = _resized(np.asarray(picture.convert("L")), height, width)
+        points, found = _keypoints(grey)
+        described = descriptors[row, : len(points)]
+        described[:] = found
+        return plain._replace(grey=grey, points=points.astype(np.float32), descriptors=described)
 
     with one_opencv_thread():
         return for_each_file(read, paths, "Looking for related images")[0]
+
+
+def plain_sketch(pixels: np.ndarray) -> Sketch:
+    """The sketch of an image in memory, (height, width, channels), without the costly keypoints."""
+    from PIL import Image
+
+    colours = pixels[..., 0] if pixels.shape[2] == 1 else pixels
+    return _without_keypoints(Image.fromarray(colours).convert("RGB"))
+
+
+def _without_keypoints(picture: "Image") -> Sketch:
+    from PIL.Image import Resampling
+
+    return Sketch(
+        hashlib.sha256(picture.tobytes()).hexdigest()[:16],
+        np.asarray(picture.resize((THUMBNAIL, THUMBNAIL), Resampling.BILINEAR)),
+        np.empty((0, 0), np.uint8),
+        np.empty((0, 2), np.float32),
+        np.empty((0, 128), np.uint8),
+    )
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 
 from minidl.data.images import image_shape
 from minidl.data.loading import for_each_file, unreadable_remarks
-from minidl.data.related.dividing import Divided, divide_images, leaked
+from minidl.data.related.dividing import NOT_NEW_SOURCES, Divided, divide_images, leaked
 from minidl.data.related.names import group_names
 from minidl.data.related.search import find_related
 from minidl.data.yolo.export import Export, Frame, read_export
@@ -77,7 +77,7 @@ def divide_scenes(
     leaks, held_out = leaked(related, given).sum(), (given != "train").sum()
     if leaks > _MOST_LEFT_OUT * held_out:
         afresh = divide(shares=(0.7, 0.15, 0.15) if "test" in given else (0.8, 0.2))
-        if not afresh.remarks:
+        if not any(NOT_NEW_SOURCES in remark for remark in afresh.remarks):
             return afresh, [
                 f"The export's splits share videos or copies: {leaks} of its {held_out} validation "
                 "and test frames are related to a frame of another split. So the frames were split "

@@ -54,14 +54,14 @@ def check_shared_files(training: Any, validation: Any) -> None:
             "image_dataset_from_directory calls the same seed and validation_split, or use "
             'subset="both".'
         )
-    comparable = not shared and all(
-        hasattr(one, "identical_files") for one in (training, validation)
-    )
-    if comparable and (pairs := training.identical_files(validation)):
+    comparable = not shared and all(hasattr(one, "related_files") for one in (training, validation))
+    if comparable and (pairs := training.related_files(getattr(validation, "files", validation))):
+        copy, original = min(pairs.items())
         terminal.note(
-            f"{len(pairs)} training image(s) are identical to a validation image, such as "
-            f"{' and '.join(pairs[0])}, so validation may flatter the model. minidl check lists "
-            "these and other copies."
+            f"At least {len(pairs)} of the {len(theirs)} validation images have a copy or another "
+            f"frame of their video in training, such as {copy} and {original}, so the validation "
+            "score may be too high. To leave them out, read the folder that holds both with "
+            'subset="both".'
         )
 
 

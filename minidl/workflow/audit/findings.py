@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minidl.data import ImageFolder, read_images
-from minidl.data.related.dividing import LEFT_OUT, divide_images, leaked
+from minidl.data.related.dividing import LEFT_OUT, NOT_NEW_SOURCES, divide_images, leaked
 from minidl.data.related.search import Link, Related
 from minidl.data.shortcuts import Measures, Shortcut
 from minidl.data.splits import SPLITS
@@ -123,8 +123,10 @@ class Audit:
                 return []
             # Dividing the images as training would is what shows whether they can be divided.
             caveats = divide_images(self.related, folder.labels, folder.class_names).caveats
-            text = "Add images from other times and places, or the score will carry this note: {}"
-            return [Finding("sources", text.format(one)) for one in caveats["validation"]]
+            return [
+                Finding("sources", f"{_remedy(one)}, or the score will carry this note: {one}")
+                for one in caveats["validation"]
+            ]
         if not (leaks := self.leaked(splits)).any():
             return []
         counts = [(int(leaks[splits == split].sum()), split) for split in SPLITS]
@@ -183,6 +185,12 @@ class Audit:
             "look_alikes_across_splits": crossing,
             "shortcuts": [asdict(shortcut) for shortcut in self.shortcuts],
         }
+
+
+def _remedy(caveat: str) -> str:
+    if NOT_NEW_SOURCES in caveat:
+        return "Add images from other times and places"
+    return "Name each image's video with --group-by"
 
 
 def relative_names(folder: ImageFolder) -> list[str]:

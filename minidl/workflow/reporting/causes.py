@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minidl.data.related.dividing import NOT_NEW_IMAGES, NOT_NEW_SOURCES
+from minidl.data.related.dividing import MAY_BE_TOO_HIGH, NOT_NEW_IMAGES, NOT_NEW_SOURCES
 from minidl.data.shortcuts import Measures, separation
 from minidl.support.words import counted
 from minidl.workflow.evaluation import Evaluation
@@ -34,6 +34,12 @@ def doubts_about_the_score(
         yield Diagnosis(
             "The model may have learnt to recognise a few photos or videos, and not their class.",
             "Collect each class at three or more different times and places.",
+        )
+    if any(MAY_BE_TOO_HIGH in caveat for caveat in caveats):
+        yield Diagnosis(
+            "The model may have learnt to recognise each video, and not its class.",
+            "Within each class, give each video's frames a folder of their own. Then train again "
+            "with --group-by folder.",
         )
     for shortcut in audit["shortcuts"]:
         yield Diagnosis(

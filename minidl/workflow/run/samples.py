@@ -10,7 +10,8 @@ import numpy as np
 from minidl.data import ImageFolder, scan_folder
 from minidl.data.loading import for_each_file
 from minidl.data.related.dividing import LEFT_OUT, NOT_NEW_IMAGES, leaked
-from minidl.data.related.search import Link, find_related, with_equal
+from minidl.data.related.search import Link, find_related
+from minidl.data.related.sets import with_equal
 from minidl.data.splits import SPLITS
 from minidl.support.files import PathLike
 from minidl.support.terminal import note

@@ -79,19 +79,30 @@ def test_copies_across_given_splits_are_left_out(tmp_path, capsys):
         assert found.remarks[-1].startswith("The score leaves out 1 of the")
 
 
-def test_fit_reports_an_image_that_two_folders_share(tmp_path, capsys):
+@pytest.mark.parametrize(
+    ("size", "edit", "names"),
+    [
+        (8, lambda image: image, ("0", "other")),
+        (32, lambda image: ImageOps.mirror(image.resize((50, 50))), ("0", "other")),
+        (96, lambda image: image.rotate(20, Image.Resampling.BILINEAR), ("0", "other")),
+        (8, lambda image: photo(np.random.default_rng(9)), ("clip7_01", "clip7_02")),
+    ],
+)
+def test_fit_reports_what_two_folders_share(tmp_path, capsys, size, edit, names):
     model = minidl.Sequential([minidl.layers.Flatten(), minidl.layers.Dense(2, "softmax")])
     model.compile("adam", "sparse_categorical_crossentropy", engine="numpy")
     folders = [write_classes(tmp_path / str(seed), {"x": 3, "y": 3}, seed) for seed in (0, 1)]
 
     def remarks():
-        train, valid = (image_dataset_from_directory(one, image_size=8) for one in folders)
+        train, valid = (image_dataset_from_directory(one, image_size=size) for one in folders)
         model.fit(train, validation_data=valid, verbose=0)
         return capsys.readouterr().err
 
-    assert "identical" not in remarks()
-    copy = shutil.copy(original := folders[0] / "x" / "0.png", folders[1] / "x" / "other.png")
-    assert f"validation image, such as {original} and {copy}," in remarks()
+    assert "too high" not in remarks()
+    original, copy = (one / "x" / f"{name}.png" for one, name in zip(folders, names, strict=True))
+    edit(Image.open((folders[0] / "x" / "0.png").rename(original))).save(copy)
+    said = remarks()
+    assert "At least 1 of the 7 validation" in said and f"{copy} and {original}," in said
 
 
 def test_a_class_of_one_picture_is_divided_with_a_remark(tmp_path, capsys):

@@ -104,6 +104,45 @@ def test_a_large_and_varied_collection_is_no_clip(tmp_path):
     assert max(np.bincount(search(tmp_path, images, names).sources)) <= 6
 
 
+def panned(videos, frames):
+    """A camera pans over each backdrop, while something covers a part of it in most frames."""
+    rng = np.random.default_rng(0)
+    for _ in range(videos):
+        backdrop = photo(rng, side=160)
+        for frame in range(frames):
+            image = backdrop.crop((4 * frame, 16, 4 * frame + 128, 144))
+            if frame > 1:
+                image.paste(photo(rng, side=40), tuple(rng.integers(25, 60, 2).tolist()))
+            yield image
+
+
+def caveats_of(found, **options):
+    labels = np.zeros(len(found.digests), int)
+    return " ".join(divide_images(found, labels, ["cats"], **options).caveats["validation"])
+
+
+def test_frames_under_shuffled_numbers_stay_together_by_their_scene_and_say_so(tmp_path):
+    names = [f"cat_{number}" for number in np.random.default_rng(0).permutation(36)]
+    found, videos = search(tmp_path, list(panned(6, 6)), names), np.arange(6).repeat(6)
+    assert found.sources.tolist() == videos.tolist()
+    assert "This score may be too high" in caveats_of(found)
+    assert not caveats_of(found, sessions=videos.tolist())
+    given = np.where(videos < 4, "train", "validation")
+    assert "This score may be too high" in caveats_of(found, given=given)
+
+
+@pytest.mark.parametrize(("name", "is_unsure"), [("frame_{}", True), ("cat_{}", False)])
+def test_frames_that_only_their_names_show_get_a_caveat(tmp_path, name, is_unsure):
+    rng = np.random.default_rng(0)
+    found = search(tmp_path, [photo(rng) for _ in range(20)], list(map(name.format, range(20))))
+    assert ("may be too high" in caveats_of(found)) == is_unsure
+
+
+def test_a_long_series_of_separate_photos_is_cut_where_it_changes(tmp_path):
+    found = search(tmp_path, clip_frames(8, 8), [f"smear_{number}" for number in range(64)])
+    assert found.sources.tolist() == np.arange(8).repeat(8).tolist() and not caveats_of(found)
+
+
 def leak(root, source_of, seed):
     """The share of validation whose source is in training too, and the largest group's size."""
     found = scan_folder(root)
