@@ -8,9 +8,9 @@ import numpy as np
 from minidl.compat import listings
 from minidl.compat.flow import CLASS_MODES, FileFlow, Flow
 from minidl.compat.pixel_recipe import PixelRecipe, four_axes
-from minidl.compat.validation_split import check_both_sides, copies_of, held_out
+from minidl.compat.validation_split import check_both_sides, copies_of
 from minidl.data.dataset import Dataset
-from minidl.data.directory import reading_options
+from minidl.data.directory import held_for_validation, reading_options
 from minidl.data.images import Size
 from minidl.data.loading import read_images, report_unreadable, shared_scale
 from minidl.support.arguments import one_of
@@ -147,7 +147,7 @@ class ImageDataGenerator(PixelRecipe):
         found = listing.found
         rows = np.arange(len(found.paths))
         if self._subset(subset) and len(rows):
-            held = held_out(found, self.validation_split, labelled=class_mode is not None)
+            held = held_for_validation(found, self.validation_split, class_mode is not None)
             rows = rows[held == (subset == "validation")]
         size = size[:2] if isinstance(size, tuple | list) and len(size) == 3 else size
         reading = reading | (found.reading or shared_scale(found.paths))

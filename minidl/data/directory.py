@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from minidl.data.dataset import Dataset
 from minidl.data.folders import ImageFolder, image_files, scan_folder
 from minidl.data.images import Size
 from minidl.data.loading import read_images, report_unreadable, shared_scale
-from minidl.data.related.dividing import divide_images, leave_out_leaks
+from minidl.data.paired_splits import paired_split
+from minidl.data.related.dividing import Divided, divide_images, leave_out_leaks
 from minidl.data.related.search import Related, find_related
 from minidl.support import seeding
 from minidl.support.arguments import one_of
@@ -72,7 +73,7 @@ def image_dataset_from_directory(
         say(f"Found {len(found.paths)} files{classes}.")
 
     mixed = np.random.RandomState(seed or 0).permutation(len(found.paths))
-    splits = _splits(found, validation_split, subset, seed or 0)
+    splits = _splits(found, validation_split, subset, seed or 0, labelled=bool(label_mode))
     datasets = []
     for part in _SUBSETS if subset == "both" else [subset]:
         shuffled = shuffle and not (subset == "both" and part == "validation")
@@ -116,9 +117,9 @@ def reading_options(color_mode: str, interpolation: str, crop: bool, pad: bool) 
     return {k: v for k, v in options.items() if v not in ("rgb", "bilinear", "stretch")}
 
 
-def held_for_validation(found: ImageFolder, fraction: float) -> np.ndarray:
+def held_for_validation(found: ImageFolder, fraction: float, labelled: bool) -> np.ndarray:
     """Whether `validation_split=fraction`, with no seed, gives each file to validation."""
-    return _splits(found, fraction, "both", 0) == "validation"
+    return _splits(found, fraction, "both", 0, labelled) == "validation"
 
 
 def _listing(
@@ -157,7 +158,7 @@ def _listing(
 
 
 def _splits(
-    found: ImageFolder, fraction: float | None, subset: str | None, seed: int
+    found: ImageFolder, fraction: float | None, subset: str | None, seed: int, labelled: bool
 ) -> np.ndarray:
     """The split of each file: that of its split folder, or a new one that related files share."""
     if found.splits is not None:
@@ -177,17 +178,23 @@ def _splits(
     elif not fraction:
         return np.full(len(found.paths), "train")
     else:
-        splits, _, caveats = divide_images(
-            _related(found),
-            found.labels,
-            _class_names(found),
-            shares=(1 - fraction, fraction),
-            seed=seed,
-            as_keras=True,
-        )
+        divide = partial(_divided, found, fraction, seed)
+        splits, _, caveats = paired_split(found, (fraction, seed), labelled, divide)
     for caveat in caveats["validation"]:
         note(f"Validation: {caveat}")
     return splits
+
+
+def _divided(found: ImageFolder, fraction: float, seed: int) -> Divided:
+    return divide_images(
+        _related(found),
+        found.labels,
+        _class_names(found),
+        shares=(1 - fraction, fraction),
+        sessions=found.session_names(),
+        seed=seed,
+        as_keras=True,
+    )
 
 
 def _class_names(found: ImageFolder) -> list[str]:

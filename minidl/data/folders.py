@@ -56,6 +56,11 @@ class ImageFolder:
             for path in self.paths
         ]
 
+    def names(self) -> list[str]:
+        """Those places from `root` on, spelled alike on every system."""
+        depth = len(self.root.parts)
+        return ["/".join(path.parts[depth:]) for path in self.places()]
+
     def surprises(self) -> list[str]:
         """What a user of Keras would not expect: the remarks, after `layout` if that is unusual."""
         is_usual = not self.layout or (PLAIN in self.layout and not self.reading)
@@ -77,6 +82,17 @@ class ImageFolder:
     def groups(self, rule: str) -> list[str]:
         """The group of each image under a `--group-by` rule."""
         return group_names(self.inner_paths(), rule)
+
+    def session_names(self, group_by: str | None = None) -> list[str] | None:
+        """Each image's session, by `group_by` or else by a table. One without is its own."""
+        if group_by:
+            return self.groups(group_by)
+        if not self.sessions:
+            return None
+        return [
+            self.sessions.get(path, name)
+            for path, name in zip(self.paths, self.names(), strict=True)
+        ]
 
 
 def scan_folder(

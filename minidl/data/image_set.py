@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,7 @@ class ImageSet:
             folder.labels,
             folder.class_names,
             given=None if group_by else folder.splits,
-            sessions=folder.groups(group_by) if group_by else None,
+            sessions=folder.session_names(group_by),
             seed=seed,
         )
         rows = np.flatnonzero(divided.splits != LEFT_OUT).tolist()
@@ -104,10 +105,7 @@ class ImageSet:
         check_replaceable(target)
         writable_folder(target.parent)
         fresh, stale = stand_in(target), stand_in(target)
-        files = [
-            Path(split, self.class_names[label], f"{name}.png")
-            for split, label, name in zip(self.splits, self.labels, self.names, strict=True)
-        ]
+        files = self._files()
 
         def save(index: int) -> None:
             with (fresh / files[index]).open("xb") as file:
@@ -127,6 +125,19 @@ class ImageSet:
             shutil.rmtree(fresh, ignore_errors=True)
         shutil.rmtree(stale, ignore_errors=True)
         return Path(folder)
+
+    def _files(self) -> list[Path]:
+        """A path for each image. Namesakes, as two sub-folders give, get a number."""
+        for name in {*self.class_names, *self.names}:
+            if Path(name).name != name or name == "..":
+                raise ValueError(f"{name!r} cannot be the name of a folder or a file. Rename it.")
+        files: dict[str, Path] = {}
+        for split, label, name in zip(self.splits, self.labels, self.names, strict=True):
+            stems = chain([name], (f"{name} ({number})" for number in count(2)))
+            paths = (Path(split, self.class_names[label], f"{stem}.png") for stem in stems)
+            free = next(path for path in paths if str(path).casefold() not in files)
+            files[str(free).casefold()] = free
+        return list(files.values())
 
 
 def check_replaceable(folder: PathLike) -> None:

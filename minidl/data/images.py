@@ -162,6 +162,12 @@ def image_shape(path: PathLike) -> tuple[int, int]:
         return image.size if _orientation(image) >= 5 else (image.height, image.width)
 
 
+def with_longer_side(shape: Sequence[int] | np.ndarray, side: int) -> tuple[int, int]:
+    """The (height, width) that has the proportions of `shape`, and this longer side."""
+    height, width = (max(int(one * side // max(shape)), 1) for one in shape)
+    return height, width
+
+
 def height_and_width(size: Size) -> tuple[int, int]:
     """Check a size, given as one number for a square or as (height, width)."""
     pair = (size, size) if isinstance(size, int | np.integer) else tuple(size)

@@ -15,7 +15,7 @@ from minidl.data.decoding import UnreadableImage, deep_values, opened
 from minidl.data.images import CHANNELS, Reader, Size, height_and_width
 from minidl.data.intensity import extremes, usual_range
 from minidl.support.cores import cores
-from minidl.support.files import PathLike, writable_folder
+from minidl.support.files import PathLike, cache_folder, writable_folder
 from minidl.support.terminal import console, note
 
 MEMORY_BUDGET = 512 * 2**20  # bytes; a larger array of images is backed by a file
@@ -141,10 +141,8 @@ def empty_images(shape: tuple[int, ...]) -> np.ndarray:
 
 def _disk_folder() -> Path:
     """The user's cache folder if it takes files: on many systems the temporary one is in memory."""
-    import platformdirs
-
     try:
-        return writable_folder(platformdirs.user_cache_dir("minidl"))
+        return writable_folder(cache_folder())
     except OSError:
         return Path(tempfile.gettempdir())
 

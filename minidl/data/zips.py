@@ -46,6 +46,14 @@ def lasting_path(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 - resolving would follow each file's link
 
 
+def through_zip(path: Path) -> Path:
+    """The reverse: for a path that leads through a zip, that of the unpacked file."""
+    for parent in path.parents if ".zip" in str(path).lower() else ():
+        if parent.suffix.lower() == ".zip" and parent.is_file():
+            return as_folder(parent) / path.relative_to(parent)
+    return path
+
+
 @cache
 def _unpacked(path: Path, size: int, modified: int) -> Path:
     """`modified` is part of the cache's key, so that a zip that has changed is unpacked again."""

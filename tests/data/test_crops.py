@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from minidl.data import crops
+from minidl.data import ImageSet, crops, read_image
 from minidl.data.crops import cut_crops
 from tests.data.samples import YAML, export
 
@@ -106,3 +108,13 @@ def test_unreadable_frames_are_listed_and_the_rest_stay_in_step(tmp_path):
     assert found.counts()["train"][1] == 4
     assert white(found.images).any(axis=(1, 2)).tolist() == found.labels.tolist()
     assert all(name in " ".join(found.remarks) for name in ("video0_0.png", "video1_1.png"))
+
+
+def test_writing_keeps_namesakes_and_stays_in_its_folder(tmp_path):
+    images = np.arange(3, dtype=np.uint8).repeat(12).reshape(3, 2, 2, 3)
+    found = ImageSet(images, np.zeros(3, int), ["x"], np.full(3, "train"), ["a", "a", "A"])
+    written = found.write(tmp_path / "out").glob("train/x/*")
+    assert sorted(read_image(path).max() for path in written) == [0, 1, 2]
+    with pytest.raises(ValueError, match="cannot be the name of a folder"):
+        replace(found, class_names=[str(tmp_path / "elsewhere")]).write(tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]

@@ -134,7 +134,7 @@ def test_a_wrong_argument_is_not_blamed_on_the_file(tmp_path, wrong):
 
 def test_large_sets_live_on_disk_and_leave_no_file(tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "MEMORY_BUDGET", 100)
-    monkeypatch.setattr("platformdirs.user_cache_dir", lambda name: tmp_path / "cache")
+    monkeypatch.setenv("MINIDL_CACHE_DIR", str(tmp_path / "cache"))
     paths = [save(tmp_path / f"{n}.png", (n, n, n)) for n in range(70)]
     images = read_images(paths, 4).images
     assert images[:, 3, 3, 2].tolist() == list(range(70))

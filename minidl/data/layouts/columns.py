@@ -15,7 +15,7 @@ from minidl.data.layouts.spreadsheet import Row, read_rows
 _IMAGE_WORDS = {"path", "paths", "filepath", "filepaths", "file", "files", "filename", "fname"}
 _IMAGE_WORDS |= {"image", "images", "img", "photo", "picture", "id", "imageid", "name"}
 _LABEL_WORDS = {"label", "labels", "class", "classes", "classname", "classid", "category", "target"}
-_LABEL_WORDS |= {"diagnosis", "dx", "species", "breed"}
+_LABEL_WORDS |= {"diagnosis", "dx", "species", "breed", "choice"}
 _GUESS_WORDS = {"predicted", "prediction", "pred", "suggested", "old", "confidence", "score"}
 _SPLIT_TITLES = {"split", "set", "subset", "dataset", "datasplit", "partition", "usage", "phase"}
 _SAMPLE = 300  # rows in which the images are first looked for

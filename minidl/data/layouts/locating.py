@@ -9,7 +9,7 @@ from pathlib import Path
 from minidl.data.layouts.listing import image_files, is_image
 from minidl.data.layouts.masks import find_masks
 from minidl.data.layouts.names import as_text, split_of
-from minidl.data.zips import as_folder
+from minidl.data.zips import through_zip
 
 _Key = tuple[str, ...]
 
@@ -28,7 +28,7 @@ class Locator:
             path = Path(os.path.normpath(start / written))
             if self.confined and not path.is_relative_to(self.base):
                 return None
-            if os.path.isfile(path := _through_zip(path)):  # noqa: PTH113 - never raises
+            if os.path.isfile(path := through_zip(path)):  # noqa: PTH113 - never raises
                 return path
         return None
 
@@ -84,11 +84,3 @@ def _plain(name: str) -> str:
 
 def _folder_split(folders: _Key) -> str | None:
     return next(filter(None, map(split_of, folders)), None)
-
-
-def _through_zip(path: Path) -> Path:
-    if ".zip" in str(path).lower():
-        for parent in path.parents:
-            if parent.suffix.lower() == ".zip" and parent.is_file():
-                return as_folder(parent) / path.relative_to(parent)
-    return path

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from minidl.data.images import image_shape, read_picture
+from minidl.data.images import image_shape, read_picture, with_longer_side
 from minidl.data.loading import empty_images, for_each_file
 
 if TYPE_CHECKING:
@@ -36,10 +36,10 @@ def read_sketches(paths: Sequence[Path]) -> dict[int, Sketch]:
     descriptors = empty_images((len(paths), KEYPOINTS, 128))
 
     def read(row: int) -> Sketch:
-        shape = np.array(image_shape(paths[row]))
-        picture = read_picture(paths[row], _scaled(shape, min(2 * SIDE, shape.max())))
+        shape = image_shape(paths[row])
+        picture = read_picture(paths[row], with_longer_side(shape, min(2 * SIDE, max(shape))))
         plain = _without_keypoints(picture)
-        height, width = _scaled(shape, np.clip(shape.max(), _LEAST, SIDE))
+        height, width = with_longer_side(shape, np.clip(max(shape), _LEAST, SIDE))
         if min(*shape, height, width) < THUMBNAIL:
             return plain
         grey = greys[row, :height, :width]
@@ -84,10 +84,6 @@ def one_opencv_thread() -> Iterator[None]:
         yield
     finally:
         cv2.setNumThreads(before)
-
-
-def _scaled(shape: np.ndarray, longer_side: int) -> list[int]:
-    return np.maximum(shape * longer_side // shape.max(), 1).tolist()
 
 
 def _resized(grey: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,10 +41,10 @@ class Audit:
     measures: Measures
     shortcuts: list[Shortcut]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """Each photo's path within the folder."""
-        return relative_names(self.folder)
+        return self.folder.names()
 
     def read(self, rows: np.ndarray, side: int) -> np.ndarray:
         """These photos at another size, read from their files just as `predict` will read them."""
@@ -191,12 +192,6 @@ def _remedy(caveat: str) -> str:
     if NOT_NEW_SOURCES in caveat:
         return "Add images from other times and places"
     return "Name each image's video with --group-by"
-
-
-def relative_names(folder: ImageFolder) -> list[str]:
-    """Paths within the folder, spelled alike on every system."""
-    depth = len(folder.root.parts)
-    return ["/".join(path.parts[depth:]) for path in folder.places()]
 
 
 def file_digest(path: Path) -> str:

@@ -16,7 +16,6 @@ from minidl.workflow.audit.examining import check
 from minidl.workflow.audit.findings import Audit
 from minidl.workflow.commands.output import Results
 from minidl.workflow.evaluation import table_of_classes
-from minidl.workflow.finding.runs import find_run
 from minidl.workflow.finding.wording import trained_text
 from minidl.workflow.recipes.backbones import EFFICIENTNET, backbone_for
 from minidl.workflow.recipes.training import task_of, train_model
@@ -48,6 +47,8 @@ def train(
     data = Path(data).expanduser()
     with claimed(data, out, reuse=resume or overwrite) as run:
         if find is not None:
+            from minidl.workflow.finding.runs import find_run  # it brings in Matplotlib
+
             options |= {name: one for name, one in [("plan", plan), ("resume", resume)] if one}
             _earlier_state(run, False, overwrite)
             return find_run(run, data, find, options) | {"run": str(run.path)}

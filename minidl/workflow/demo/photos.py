@@ -7,7 +7,7 @@ from pathlib import Path
 from minidl.data.clip_frames import with_frames
 from minidl.data.layouts.listing import all_files, is_video
 from minidl.data.layouts.reading import Sample
-from minidl.data.zips import as_folder
+from minidl.data.zips import as_folder, through_zip
 from minidl.support.files import PathLike
 from minidl.workflow.audit.findings import file_digest
 from minidl.workflow.run.folder import RunFolder
@@ -69,7 +69,7 @@ class Photos:
         else:
             others = self._namesakes.get(last, [])
             yield from sorted(others, key=lambda path: not path.as_posix().endswith(f"/{name}"))
-            yield _unzipped(self.root / name)
+            yield through_zip(self.root / name)
 
     def _root(self, written: Iterable[str]) -> Path | None:
         roots = Counter(root for path in written for root, _ in self._readings(path))
@@ -85,14 +85,6 @@ class Photos:
 def _is_frame(name: str) -> bool:
     """Frame 12 of a clip is named `clip.mp4/000012`."""
     return Path(name).name.isdigit() and is_video(Path(name).parent.name)
-
-
-def _unzipped(path: Path) -> Path:
-    """A path that leads through a zip, as that of the unpacked file."""
-    for parent in path.parents:
-        if parent.suffix.lower() == ".zip" and parent.is_file():
-            return as_folder(parent) / path.relative_to(parent)
-    return path
 
 
 def _digest(path: Path) -> str:

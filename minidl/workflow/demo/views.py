@@ -1,6 +1,5 @@
 """What the page shows of one photo, by a classifier or by a finder."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from minidl.data import image_shape, read_image
+from minidl.data.images import with_longer_side
 from minidl.workflow.answering import Classifier
 from minidl.workflow.clips.answers import Answer
 from minidl.workflow.clips.drawing import annotated
@@ -17,7 +17,7 @@ from minidl.workflow.demo.photos import Photos
 from minidl.workflow.finding.answering import Searcher
 from minidl.workflow.finding.finder import Finder
 from minidl.workflow.reporting.heatmaps import heat_maps, with_heat
-from minidl.workflow.reporting.pages import data_url
+from minidl.workflow.reporting.pages import jpeg_url
 from minidl.workflow.run.folder import RunFolder
 
 LARGE, SMALL = 640, 200  # the longer side of a picture on the page
@@ -28,15 +28,12 @@ _CLOSE_UPS = 5
 
 def picture(pixels: np.ndarray) -> str:
     """The pixels in a form that the page itself holds, so that no file has to be served."""
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=85)
-    return data_url(file.getvalue(), "jpeg")
+    return jpeg_url(Image.fromarray(pixels), 85)
 
 
 def fitted(path: Path, side: int) -> np.ndarray:
     """A photo in its own proportions, with this longer side."""
-    shape = np.array(image_shape(path))
-    return read_image(path, np.maximum(shape * side // shape.max(), 1).tolist())
+    return read_image(path, with_longer_side(image_shape(path), side))
 
 
 def training_photo(photos: Photos, name: str, side: int = SMALL) -> str | None:

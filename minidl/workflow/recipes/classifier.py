@@ -5,7 +5,7 @@ import numpy as np
 from minidl import layers
 from minidl.training.model import Model
 from minidl.workflow.recipes.familiarity import INNER, familiarity
-from minidl.workflow.recipes.features import CELLS, LAST_MAP
+from minidl.workflow.recipes.features import CELLS
 from minidl.workflow.recipes.fitting import Task
 from minidl.workflow.recipes.head import balanced
 from minidl.workflow.recipes.second_look import Sight
@@ -37,13 +37,12 @@ def classifier(sight: Sight, task: Task) -> tuple[Model, np.ndarray]:
     return model, rows
 
 
-def class_activations(inner: Model, images: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def class_activations(inner: Model, maps: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The score that the head would give each image's class if the whole image were one patch.
 
     The backbone's last map and its summary are in the same space, so the head's weights for both
-    apply to a single place of the map. Returns (N, rows, columns).
+    apply to a single place of these `maps`. Returns (N, rows, columns).
     """
-    maps = Model(inner.inputs, inner.get_layer(LAST_MAP).output).predict(images, verbose=0)
     kernel, channels = inner.get_layer("head").get_weights()[0], maps.shape[3]
     weights = kernel[: (1 + CELLS) * channels].reshape(1 + CELLS, channels, -1).sum(axis=0)
     scores = np.einsum("nhwc,cn->nhw", maps, weights[:, classes])

@@ -66,11 +66,25 @@ class Extractor:
         return self.backbone.base(self.side, self.weights)
 
     @cached_property
+    def _maps(self) -> tuple[Symbol, Symbol]:
+        last, middle = self.backbone.maps(self.base)
+        return layers.Identity(name=LAST_MAP)(last), middle
+
+    @cached_property
     def parts(self) -> list[Symbol]:
         """The three parts of the features, as symbols that follow from `base.inputs`."""
-        last, middle = self.backbone.maps(self.base)
-        last = layers.Identity(name=LAST_MAP)(last)
-        return [self.base.output, _cell_means(last), _cell_means(middle)]
+        return [self.base.output, *map(_cell_means, self._maps)]
+
+    def last_maps(self, images: np.ndarray) -> np.ndarray:
+        """The whole last map (N, rows, columns, channels) of a few images, also from the cache."""
+        cache, keys = FeatureCache(), [key + b" map" for key in self._keys(images)]
+        last, kept = self._maps[0], dict(cache.get(keys))
+        if missing := [row for row in range(len(images)) if row not in kept]:
+            maps = Model(self.base.inputs, last).predict(images[missing], verbose=0)
+            kept |= zip(missing, map(np.ndarray.tobytes, maps.astype("<f2")), strict=True)
+            cache.put({keys[row]: kept[row] for row in missing})
+        values = [np.frombuffer(kept[row], "<f2") for row in range(len(images))]
+        return np.array(values, np.float32).reshape(-1, *last.shape[1:])
 
     def __call__(self, images: np.ndarray) -> Features:
         """The features of uint8 `images`. Only those that the cache lacks are computed."""

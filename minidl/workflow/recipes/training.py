@@ -13,7 +13,7 @@ from minidl.workflow.evaluation import Evaluation
 from minidl.workflow.recipes import networks, tuning
 from minidl.workflow.recipes.baselines import baseline_scores
 from minidl.workflow.recipes.classifier import classifier
-from minidl.workflow.recipes.features import for_prototypes
+from minidl.workflow.recipes.features import Extractor, for_prototypes
 from minidl.workflow.recipes.fitting import Task
 from minidl.workflow.recipes.second_look import Sight, sight
 from minidl.workflow.run.checkpoints import Checkpoints
@@ -34,6 +34,7 @@ class Trained:
     held_out: tuple[np.ndarray, np.ndarray]
     head: dict[str, Any] | None = None  # what cross-validation chose
     remembered: np.ndarray = field(default_factory=lambda: np.arange(0))
+    extractor: Extractor | None = None  # that the default model is built on
 
     @property
     def side(self) -> int:
@@ -74,7 +75,9 @@ def train_model(audit: Audit, task: Task, settings: Settings, checkpoints: Check
             "folds": len(set(task.folds)),
             "learnt_at": seen.learnt.extractor.side,
         }
-        return Trained(task, model, scores, (rows, answers), chosen, remembered)
+        return Trained(
+            task, model, scores, (rows, answers), chosen, remembered, seen.asked.extractor
+        )
 
     images = _images(audit, settings.model, settings.size)
     if settings.model == "prototype":

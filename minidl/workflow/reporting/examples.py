@@ -1,15 +1,15 @@
 """The images that a report shows: right and wrong answers, doubtful labels, and pairs of copies."""
 
-import io
 from typing import Any
 
 import numpy as np
 
+from minidl.data.images import with_longer_side
 from minidl.workflow.audit.findings import Audit
 from minidl.workflow.recipes.training import Trained
 from minidl.workflow.reporting.doubts import Doubts
 from minidl.workflow.reporting.heatmaps import heat_maps, with_heat
-from minidl.workflow.reporting.pages import data_url
+from minidl.workflow.reporting.pages import jpeg_url
 
 SHOWN = 12  # of each kind
 _DOUBTS_SHOWN = 40
@@ -20,10 +20,7 @@ def _picture(image: np.ndarray, shape: np.ndarray) -> str:
     """A thumbnail in the file's own proportions. It carries none of the photo's metadata."""
     from PIL import Image
 
-    height, width = np.maximum(shape * _THUMBNAIL // shape.max(), 1).tolist()
-    file = io.BytesIO()
-    Image.fromarray(image).resize((width, height)).save(file, "JPEG", quality=80)
-    return data_url(file.getvalue(), "jpeg")
+    return jpeg_url(Image.fromarray(image).resize(with_longer_side(shape, _THUMBNAIL)[::-1]), 80)
 
 
 def _cards(audit: Audit, rows: np.ndarray, scores: np.ndarray) -> list[dict[str, Any]]:
@@ -50,7 +47,9 @@ def answers(audit: Audit, trained: Trained) -> dict[str, list[dict[str, Any]]]:
     kinds = [trained.task.groups[rows[surest]], evaluation.correct[surest]]
     firsts = np.unique(kinds, axis=1, return_index=True)[1]
     surest = surest[np.sort(firsts)]
-    right = np.random.default_rng(0).permutation(surest[evaluation.correct[surest]])
+    right = surest[evaluation.correct[surest]]
+    # In an order that is random, but by content, so that a later run shows the same photos.
+    right = right[np.argsort(np.array(audit.digests)[rows[right]], kind="stable")]
     turn = np.zeros(len(right))
     for label in range(len(evaluation.class_names)):
         of_class = evaluation.labels[right] == label
@@ -62,7 +61,7 @@ def answers(audit: Audit, trained: Trained) -> dict[str, list[dict[str, Any]]]:
     cards = {kind: _cards(audit, rows[at], evaluation.scores[at]) for kind, at in chosen.items()}
     at = np.concatenate(list(chosen.values()))
     images = audit.read(rows[at], trained.side)
-    heats = heat_maps(trained.model, images, evaluation.predicted[at])
+    heats = heat_maps(trained.model, images, evaluation.predicted[at], trained.extractor)
     if heats is not None:
         shown = cards["right"] + cards["wrong"], rows[at], audit.read(rows[at], _THUMBNAIL), heats
         for card, row, image, heat in zip(*shown, strict=True):

@@ -7,17 +7,25 @@ from minidl.layer import Layer
 from minidl.training.model import Model
 from minidl.workflow.recipes.classifier import class_activations
 from minidl.workflow.recipes.familiarity import with_familiarity
+from minidl.workflow.recipes.features import LAST_MAP, Extractor
 
 _COLOURS = np.array([(0, 0, 5), (85, 15, 110), (190, 55, 85), (250, 140, 10), (250, 255, 165)])
 
 
-def heat_maps(model: Model, images: np.ndarray, classes: np.ndarray) -> np.ndarray | None:
+def heat_maps(
+    model: Model, images: np.ndarray, classes: np.ndarray, extractor: Extractor | None = None
+) -> np.ndarray | None:
     """For any model of `minidl train`, where each image speaks for its class.
 
-    Returns (N, rows, columns) from 0 to 1, or None if the model has no feature map.
+    Returns (N, rows, columns) from 0 to 1, or None if the model has no feature map. The
+    `extractor` that a default model was built on may have the images' maps in its cache.
     """
     if inner := with_familiarity(model):
-        return _scaled(class_activations(inner, images, classes))
+        if extractor:
+            maps = extractor.last_maps(images)
+        else:
+            maps = Model(inner.inputs, inner.get_layer(LAST_MAP).output).predict(images, verbose=0)
+        return _scaled(class_activations(inner, maps, classes))
     layer = last_feature_map(model)
     return grad_cam(model, images, classes, layer) if layer else None
 

@@ -1,6 +1,7 @@
 """The self-contained pages: a run's `report.html`, and the page of `minidl check`."""
 
 import base64
+import io
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,13 @@ def _mistakes(confusion: list[list[int]]) -> list[tuple[int, int, int]]:
 def data_url(content: bytes, kind: str) -> str:
     """An image file's bytes in the form that a page can hold."""
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def jpeg_url(picture: Any, quality: int) -> str:
+    """The same for a Pillow image."""
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=quality)
+    return data_url(file.getvalue(), "jpeg")
 
 
 def render(template: str, **values: Any) -> str:

@@ -71,20 +71,11 @@ def divide(audit: Audit, settings: Settings, plan: Plan, run: RunFolder) -> Divi
         folder.class_names,
         given=given,
         shares=plan.shares,
-        sessions=sessions_of(audit, settings),
+        sessions=folder.session_names(settings.group_by),
         seed=settings.seed,
         earlier=_earlier_splits(audit, settings, shares, run),
     )
     return Division(splits, groups, shares, caveats)
-
-
-def sessions_of(audit: Audit, settings: Settings) -> list[str] | None:
-    """Each image's session, by `--group-by` or else by a table. One without is its own."""
-    folder = audit.folder
-    if settings.group_by:
-        return folder.groups(settings.group_by)
-    named = zip(folder.paths, audit.names, strict=True)
-    return [folder.sessions.get(path, name) for path, name in named] if folder.sessions else None
 
 
 def _earlier_splits(

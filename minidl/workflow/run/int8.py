@@ -9,7 +9,7 @@ from minidl.data import read_images, scan_folder
 from minidl.formats.tflite import TFLiteModel
 from minidl.training.model import Model
 from minidl.training.progress import Progress
-from minidl.workflow.audit.findings import file_digest, relative_names
+from minidl.workflow.audit.findings import file_digest
 from minidl.workflow.run.folder import RunFolder, read_csv
 
 MOST_IMAGES = 1000
@@ -28,7 +28,7 @@ def accuracy_change(run: RunFolder, model: Model, exported: Path) -> dict[str, A
     rows = rows[:: -(-len(rows) // MOST_IMAGES)]
     classes = record["settings"].get("classes")
     folder = scan_folder(record["data"], classes, strict=False, sessions=True)
-    paths = dict(zip(relative_names(folder), folder.paths, strict=True))
+    paths = dict(zip(folder.names(), folder.paths, strict=True))
     digests = {row["path"]: row["sha256"] for row in run.split_rows()}
     for name in (row["path"] for row in rows):
         if name not in paths or file_digest(paths[name]) != digests.get(name):

@@ -5,6 +5,7 @@ from itertools import count
 
 import numpy as np
 
+from minidl.data.related.dividing import LEFT_OUT
 from minidl.data.zips import lasting_path
 from minidl.support.terminal import note
 from minidl.workflow.audit.findings import Audit, file_digest
@@ -32,7 +33,7 @@ def _rows(
     """The table's rows. `doubt` is the probability of the other classes; test images have none."""
     folder, splits = audit.folder, division.splits
     if folder.splits is not None:  # what was left out of a given split is judged again next time
-        splits = np.where(splits == "left out", folder.splits, splits)
+        splits = np.where(splits == LEFT_OUT, folder.splits, splits)
 
     def row(at: int, looks_like: str = "", doubt: str = "") -> list[object]:
         path, label = lasting_path(folder.paths[at]), folder.class_names[folder.labels[at]]

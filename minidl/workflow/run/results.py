@@ -12,7 +12,7 @@ from minidl.workflow.reporting.doubts import rank_doubts
 from minidl.workflow.reporting.evidence import gather_evidence
 from minidl.workflow.reporting.pages import render_report, uses_of_test
 from minidl.workflow.run.claim import new_results
-from minidl.workflow.run.division import Division, sessions_of
+from minidl.workflow.run.division import Division
 from minidl.workflow.run.folder import (
     RunFolder,
     write_bytes,
@@ -49,7 +49,7 @@ def write_results(
         "test_evaluations": uses_of_test(run.past_evaluations()),
     }
 
-    table = label_table(run, audit, division, doubts, sessions_of(audit, settings))
+    table = label_table(run, audit, division, doubts, audit.folder.session_names(settings.group_by))
     with new_results(run) as new:
         trained.model.save(new.model)
         labels = [classes[label] for label in task.labels]

@@ -16,7 +16,7 @@ from minidl.data.splits import SPLITS
 from minidl.support.files import PathLike
 from minidl.support.terminal import note
 from minidl.support.words import counted
-from minidl.workflow.audit.findings import file_digest, relative_names
+from minidl.workflow.audit.findings import file_digest
 from minidl.workflow.run.folder import RunFolder, read_json
 
 Row = dict[str, str]  # of split.csv
@@ -92,7 +92,7 @@ def _whole_split(run: RunFolder) -> list[Row]:
 
 def _listing(data: PathLike, record: dict[str, Any]) -> tuple[ImageFolder, list[Sample]]:
     found = scan_folder(data, record["settings"].get("classes"), strict=False, sessions=True)
-    paths, names = found.paths, relative_names(found)
+    paths, names = found.paths, found.names()
     digests = for_each_file(lambda row: file_digest(paths[row]), paths, "Listing images")[0]
     return found, [
         Sample(paths[row], names[row], found.class_names[label], "", digests.get(row, ""))

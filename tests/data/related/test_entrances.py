@@ -124,3 +124,25 @@ def test_unreadable_files_are_no_copies_and_a_small_share_is_explained(tmp_path,
         (tmp_path / f"a/empty{number}.jpg").touch()
     image_dataset_from_directory(tmp_path, validation_split=0.5, subset="both")
     assert "copies" not in capsys.readouterr().err.replace(str(tmp_path), "")
+
+
+def test_masks_take_the_split_of_their_images(tmp_path):
+    folders = [write_classes(tmp_path / str(seed), {"all": 23}, seed) for seed in (0, 1)]
+    options = {"labels": None, "validation_split": 0.3, "subset": "validation", "seed": 4}
+    images, masks = (
+        [Path(path).name for path in image_dataset_from_directory(one, **options).file_paths]
+        for one in folders
+    )
+    assert images == masks
+
+
+def test_the_sessions_of_a_table_stay_whole(tmp_path):
+    paths = sorted(write_classes(tmp_path, {"x": 20, "y": 20}).glob("*/*"))
+    days = {path: f"day{int(path.stem) % 5}" for path in paths}
+    rows = [f"{path},{path.parent.name},{days[path]}" for path in paths]
+    (table := tmp_path / "labels.csv").write_text("\n".join(["path,label,session", *rows]))
+    found = ImageSet.from_folder(table, 8)
+    sides = {(int(name) % 5, split) for name, split in zip(found.names, found.splits, strict=True)}
+    assert len(sides) == 5
+    valid = image_dataset_from_directory(table, validation_split=0.2, subset="validation")
+    assert len({days[Path(path)] for path in valid.file_paths}) == 1

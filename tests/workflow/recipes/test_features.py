@@ -92,3 +92,11 @@ def test_past_its_limit_the_cache_drops_what_was_used_longest_ago(monkeypatch, c
 def test_the_side_follows_the_photos_and_their_number(photo, count, asked, first, side):
     shapes = np.full((count, 2), photo)
     assert (DINOV2.first_side(shapes, asked), DINOV2.side(shapes, asked)) == (first, side)
+
+
+def test_whole_maps_are_kept_too(extract, monkeypatch):
+    extractor = extract(IMAGES).extractor
+    np.testing.assert_array_equal(extractor.last_maps(IMAGES[:2]), IMAGES[:2])
+    np.testing.assert_array_equal(extractor.last_maps(IMAGES), IMAGES)
+    monkeypatch.delattr(Model, "predict")
+    np.testing.assert_array_equal(extractor.last_maps(IMAGES[::-1]), IMAGES[::-1])
