@@ -56,8 +56,11 @@ class Stage(Stretch):
 
     def __init__(self, whole: Program, steps: Sequence[Instruction]) -> None:
         super().__init__(whole, steps)
-        # Some backward kernels give each thread whole samples.
-        self.samples = max(_samples(steps), THREADS if self.result in whole.needs_gradient else 1)
+        self.samples = _samples(steps)
+        if self.result in whole.needs_gradient:
+            # Each group has the weights' gradients to add up, and some backward kernels give each
+            # thread whole samples.
+            self.samples = max(2 * self.samples, THREADS)
         if _weights(steps) > STREAMED:
             self.samples *= 4  # each group reads them all from memory again
 
