@@ -5,6 +5,7 @@ gives a map of them: one for each cell of `STRIDE` pixels, from the patch around
 """
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
@@ -18,6 +19,9 @@ from minidl.training.sequential import Sequential
 FIELD, STRIDE = 38, 8
 MARGIN = (FIELD - STRIDE) // 2  # by which a cell's patch reaches beyond the cell
 MOST_FINDS = 300  # in one frame
+LEAST = 0.02  # the probability from which a peak is looked at again, and is scored
+_DOUBTFUL = 16  # peaks that are looked at again, besides two for each that is above 0.5
+_VIEWS = np.array([np.diag([side * zoom, zoom]) for side in (1, -1) for zoom in (0.85, 1, 1.2)])
 _KEY = "finder"  # in a model's `preprocessing`
 
 
@@ -60,11 +64,16 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Finder:
-    """A network, the scale of its frames, and the least probability that counts as a find."""
+    """A network, the scale of its frames, and the least probability that counts as a find.
+
+    The odds of each find after a frame's best are multiplied by `further_odds`. That is below 1
+    where frames seldom hold two objects: once the ball is found, the next best is likely a boot.
+    """
 
     model: Model
     sizes: Sizes
     threshold: float = 0.5
+    further_odds: float = 1.0
 
     @classmethod
     def of(cls, model: Model) -> "Finder | None":
@@ -73,15 +82,18 @@ class Finder:
             return None
         with suppress(KeyError, TypeError, ValueError, OverflowError):
             sizes = Sizes(int(stored["frame_pixels"]), float(stored["object_width"]))
-            if 0 < sizes.frame_pixels <= MAX_PIXELS and sizes.object_width > 0:
-                return cls(model, sizes, float(stored["threshold"]))
+            odds = float(stored["further_odds"])
+            if 0 < sizes.frame_pixels <= MAX_PIXELS and sizes.object_width > 0 and 0 < odds <= 1:
+                return cls(model, sizes, float(stored["threshold"]), odds)
         raise ValueError("This finder's settings are damaged. Train it again.")
 
     def as_model(self, name: str) -> Model:
         """The model, holding all that `of` needs, so that its file is enough to find `name`."""
-        layout = {"threshold": self.threshold, "stride": STRIDE, "margin": MARGIN}
+        choices = {"threshold": self.threshold, "further_odds": self.further_odds}
         self.model.class_names = [name]
-        self.model.preprocessing = {_KEY: asdict(self.sizes) | layout}
+        self.model.preprocessing = {
+            _KEY: asdict(self.sizes) | choices | {"stride": STRIDE, "margin": MARGIN}
+        }
         return self.model
 
     def width_in(self, frame: np.ndarray) -> float:
@@ -98,25 +110,61 @@ class Finder:
     def peaks(self, frame: np.ndarray, least: float) -> np.ndarray:
         """Rows of (x, y, probability) from `least` up, in the frame's pixels, best first."""
         scaled = self.sizes.scaled(frame)
-        peaks = peaks_of(self.heat_map(scaled), least)
+        peaks = peaks_of(self.heat_map(scaled), min(least, LEAST))
+        peaks = peaks[: _DOUBTFUL + 2 * np.sum(peaks[:, 2] > 0.5)]
+        if len(peaks):
+            odds = self._second_look(scaled, peaks[:, :2])
+            odds[np.arange(len(odds)) != odds.argmax()] *= self.further_odds
+            peaks[:, 2] = odds / (1 + odds)
+        peaks = peaks[np.argsort(-peaks[:, 2], kind="stable")[: np.sum(peaks[:, 2] >= least)]]
         peaks[:, :2] = np.minimum(peaks[:, :2] / scaled.shape[1::-1], 1) * frame.shape[1::-1]
         return peaks
 
-    def heat_map(self, scaled: np.ndarray, cells: int = 4) -> np.ndarray:
+    def _second_look(self, scaled: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """The odds of an object at each place: the geometric mean over zoomed and mirrored views.
+
+        Of a map's many cells, some are high by chance. They are seldom high in every view.
+        """
+        views = np.tile(_VIEWS, (len(places), 1, 1))
+        patches = patches_at([scaled] * len(views), places.repeat(len(_VIEWS), axis=0), views)
+        answers = self.model.predict_on_batch(np.array(patches)).reshape(len(places), -1)
+        answers = answers.astype(float).clip(1e-7, 1 - 1e-7)
+        return np.exp(np.log(answers / (1 - answers)).mean(axis=1))
+
+    def heat_map(self, scaled: np.ndarray) -> np.ndarray:
         """For each cell of a scaled frame, the probability that an object's centre is in it.
 
         The kernels keep tables for every shape that they meet. So that shapes are few, the frame
-        is padded to a multiple of that many `cells`.
+        is padded to a multiple of four cells.
         """
         import cv2
 
         rows, columns = (math.ceil(side / STRIDE) for side in scaled.shape[:2])
-        bottom, right = (MARGIN + -side % (cells * STRIDE) for side in scaled.shape[:2])
+        bottom, right = (MARGIN + -side % (4 * STRIDE) for side in scaled.shape[:2])
         padded = cv2.copyMakeBorder(scaled, MARGIN, bottom, MARGIN, right, cv2.BORDER_REPLICATE)
         heat = self.model.predict_on_batch(padded[None])[0, :rows, :columns, 0]
         if not np.isfinite(heat).all():
             raise ValueError("The model's outputs are not finite, so its weights are damaged.")
         return heat
+
+
+def patches_at(
+    pictures: Sequence[np.ndarray],
+    places: np.ndarray,
+    moves: np.ndarray,
+    shifts: np.ndarray | float = 0,
+) -> list[np.ndarray]:
+    """A patch of each picture, through a 2×2 matrix that zooms, turns or mirrors it.
+
+    The picture's (x, y) in `places` lands at `shifts` from the middle of the patch.
+    """
+    import cv2
+
+    offsets = (FIELD - 1) / 2 + shifts - np.einsum("nij,nj->ni", moves, places - 0.5)
+    return [
+        cv2.warpAffine(picture, affine, (FIELD, FIELD), borderMode=cv2.BORDER_REPLICATE)
+        for picture, affine in zip(pictures, np.dstack([moves, offsets]), strict=True)
+    ]
 
 
 def peaks_of(heat: np.ndarray, least: float) -> np.ndarray:

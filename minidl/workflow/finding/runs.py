@@ -16,9 +16,9 @@ from minidl.support.terminal import note
 from minidl.support.version import __version__
 from minidl.workflow.audit.findings import file_digest
 from minidl.workflow.evaluation import Evaluation
-from minidl.workflow.finding.finder import Finder
+from minidl.workflow.finding.finder import LEAST, Finder
 from minidl.workflow.finding.pictures import gather_pictures
-from minidl.workflow.finding.scoring import LEAST, Scores, Searched, centres, widths
+from minidl.workflow.finding.scoring import Scores, Searched, centres, widths
 from minidl.workflow.finding.training import EPOCHS, train_finder
 from minidl.workflow.reporting.pages import render_report, uses_of_test
 from minidl.workflow.run.claim import new_results

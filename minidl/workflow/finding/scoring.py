@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-LEAST = 0.02  # the lowest threshold that is scored
-
 
 def centres(boxes: np.ndarray) -> np.ndarray:
     """The (x, y) of each (left, top, right, bottom)."""
@@ -54,7 +52,7 @@ class Searched(NamedTuple):
 
 @dataclass(frozen=True)
 class Scores:
-    """The peaks of some frames, down to `LEAST`, from which any threshold can be scored."""
+    """The peaks of some frames, down to the faintest, so that any threshold can be scored."""
 
     frames: list[Searched]
 

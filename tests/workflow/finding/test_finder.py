@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -10,8 +12,8 @@ from minidl.workflow.finding.finder import (
     build_network,
     peaks_of,
 )
-from minidl.workflow.finding.patches import Stock, squares
 from minidl.workflow.finding.scoring import Scores, Searched
+from minidl.workflow.finding.training import further_odds
 
 
 def test_a_cell_of_the_map_is_the_answer_for_the_patch_around_it():
@@ -29,15 +31,32 @@ def test_peaks_lie_between_cells_and_a_tie_is_one_peak():
     np.testing.assert_allclose(peaks_of(heat, 0.5), [[48, 28, 1], [4, 4, 0.6]])
 
 
-def test_only_a_patch_labelled_1_has_its_object_in_the_middle_cell():
-    frame = np.zeros((200, 200, 3), np.uint8)
-    frame[56:64, 116:124] = 255
-    dot, blank = squares(frame, np.array([[120.0, 60], [10, 190]]))
-    patches, labels = Stock([dot], [blank]).patches(300, np.random.default_rng(0))
-    for patch, label in zip(patches, labels.ravel(), strict=True):
-        bright = np.argwhere(patch[..., 0] > 90) + 0.5
-        away = np.abs(bright.mean(axis=0) - FIELD / 2).max() if len(bright) else np.inf
-        assert away < STRIDE / 2 + 0.6 if label else away > STRIDE
+@pytest.mark.parametrize(("further_odds", "second"), [(1, 0.8), (0.1, 0.4 / 1.4)])
+def test_a_peak_is_scored_over_its_views_and_the_best_makes_others_less_likely(
+    further_odds, second
+):
+    def answers(batch):
+        if len(batch) == 1:
+            heat = np.zeros((1, 12, 12, 1), np.float32)
+            heat[0, 2, 2], heat[0, 9, 9] = 0.9, 0.3
+            return heat
+        odds = np.where(batch[:, FIELD // 2, FIELD // 2, 0], 9, 4) * np.resize(
+            [3, 1 / 3], len(batch)
+        )
+        return odds / (1 + odds)
+
+    frame = np.zeros((96, 96, 3), np.uint8)
+    frame[74:78, 74:78] = 255
+    finder = Finder(
+        SimpleNamespace(predict_on_batch=answers), Sizes(96 * 96, 10), 0.5, further_odds
+    )
+    np.testing.assert_allclose(finder.peaks(frame, 0.1), [[76, 76, 0.9], [20, 20, second]])
+    assert len(finder.find(frame)) == 1 + (second > 0.5)
+
+
+@pytest.mark.parametrize(("counts", "odds"), [([1, 1, 0], 0.1), ([1, 1, 1, 2], 0.25), ([3, 0], 1)])
+def test_further_objects_are_as_rare_as_in_training(counts, odds):
+    assert further_odds([SimpleNamespace(targets=np.zeros((n, 4))) for n in counts]) == odds
 
 
 def test_scores_by_hand():

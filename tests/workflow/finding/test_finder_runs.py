@@ -97,4 +97,6 @@ def test_an_exported_finder_gives_the_same_map(minidl, run, tmp_path):
     [heat] = session.run(None, {session.get_inputs()[0].name: frame})
     np.testing.assert_allclose(heat, open_model(run).predict_on_batch(frame), atol=1e-4)
     notes = json.loads((tmp_path / "finder.onnx.json").read_text())["preprocessing"]["finder"]
-    assert notes.keys() == {"frame_pixels", "object_width", "threshold", "stride", "margin"}
+    assert (
+        " ".join(sorted(notes)) == "frame_pixels further_odds margin object_width stride threshold"
+    )
