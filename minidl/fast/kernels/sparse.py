@@ -46,8 +46,8 @@ def _kernel(height: int, vectors: int, needs_dx: bool) -> Kernel:
                 end, turn = head, (stop + windows // 2) * filters // band + f
                 fetch(x, turn, x_step)
                 fetch(winners, stop * filters // band + f, band)
-                # Neighbours overlap in dx. Taking every fifth spares each the wait for the last.
-                for phase in range(5 if needs_dx else 1):
+                # Neighbours overlap in dx. Taking every other spares each the wait for the last.
+                for phase in range(2 if needs_dx else 1):
                     window = start + phase
                     while window < stop:
                         keep_rolled()
@@ -56,7 +56,7 @@ def _kernel(height: int, vectors: int, needs_dx: bool) -> Kernel:
                         patches[np.uintp(end)] = starts[np.uintp(4 * window)] + winner
                         slopes[np.uintp(end)] = dy[i]
                         end += winner >= 0
-                        window += 5 if needs_dx else 1
+                        window += 2 if needs_dx else 1
                 for at in range(0, run, span):
                     n, own = run - at, f * height * run + at
                     w = load(wt, runs, own, n, vectors)
