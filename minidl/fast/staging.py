@@ -61,7 +61,7 @@ class Stage(Stretch):
             # Each group has the weights' gradients to add up, and some backward kernels give each
             # thread whole samples.
             self.samples = max(2 * self.samples, THREADS)
-        if _weights(steps) > STREAMED:
+        if _weight_count(steps) > STREAMED:
             self.samples *= 4  # each group reads them all from memory again
 
     def splits(self, batch: int) -> bool:
@@ -142,21 +142,19 @@ def _next_run(steps: Sequence[Instruction], first: int, ends: list[int]) -> Sequ
     for end in earlier:
         later = _samples(steps[end:last])
         handed = later * _size(steps[end - 1].output)
-        is_streamed = _weights([steps[end]]) > STREAMED  # so it should see as many as it can
+        is_streamed = _weight_count([steps[end]]) > STREAMED  # so it should see as many as it can
         if later >= 2 * samples and (4 * handed <= CACHED or is_streamed):
             return steps[first:end]
-    if _weights(steps[first:last]) > STREAMED:  # the early steps need not take such large groups
+    if _weight_count(steps[first:last]) > STREAMED:  # spare the early steps the large groups
         largest = max(_size(step.output) for step in steps[first:last])
         for end in reversed(earlier):
-            if _weights(steps[first:end]) <= 2 * CACHED:
+            if _weight_count(steps[first:end]) <= 2 * CACHED:
                 return steps[first : end if 2 * _size(steps[end - 1].output) <= largest else last]
     return steps[first:last]
 
 
-def _weights(steps: Sequence[Instruction]) -> int:
-    chains = (step.layer.chain for step in steps if isinstance(step.layer, Compiled))
-    layers = (site.layer for chain in chains for site in chain)
-    return sum(weight.value.size for layer in layers for weight in layer.weights)
+def _weight_count(steps: Sequence[Instruction]) -> int:
+    return sum(weight.value.size for weight in weights_of(steps))
 
 
 def _size(value: Symbol) -> int:

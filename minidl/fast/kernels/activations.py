@@ -137,10 +137,3 @@ def times_slope(dy: Any, z: Any, kind: int, low: float, high: float) -> Any:
     if kind == SWISH:
         return dy * s * fma(z, 1.0 - s, 1.0)
     return dy * s * (1.0 - s) * (stretch * stretch)
-
-
-@formula
-def larger(best: Any, winner: Any, challenger: Any, name: Any) -> tuple[Any, Any]:
-    """One round of max pooling: a tie goes to the earlier value, and NaN always wins."""
-    wins = (challenger > best) | (challenger != challenger)
-    return where(wins, challenger, best), where(wins, name, winner)

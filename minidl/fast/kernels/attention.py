@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minidl.fast.kernels.batched import multiplier
-from minidl.fast.kernels.matmul import GRAIN, counting
+from minidl.fast.kernels.matmul import GRAIN
 from minidl.fast.kernels.moving import clear, transpose_into
 from minidl.fast.kernels.rowwise import exp_below
+from minidl.fast.kernels.summing import table
 from minidl.fast.kernels.views import underlying
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import linked
@@ -48,7 +49,7 @@ class Attention(NamedTuple):
         """The gradients of q, k and v."""
         gradients = tuple(buffers.empty(x.shape) for x in self[:3])
         kernel = _backward_kernel(*tile_for(self.q.shape[1]), tile_for(self.q.shape[3]))
-        self._launch(kernel, 1, counting(self.q.shape[1]), dy, *gradients)
+        self._launch(kernel, 1, table((self.q.shape[1], 1)), dy, *gradients)
         return gradients
 
     def _launch(self, kernel: Kernel, parts_of_a_head: int, *arrays: Array) -> None:
@@ -62,8 +63,8 @@ class Attention(NamedTuple):
         scratch = buffers.empty((tasks, 3, longest, tile_for(queries)[1] * LANES))
         kernel(
             tasks, tasks, samples, heads, self.q, self.k, self.v, self.scale, mask, *steps[:3],
-            self.keep, self.boost, counting(size), counting(value_size),
-            counting(keys, heads * size), counting(keys, heads * value_size), scratch, *arrays,
+            self.keep, self.boost, table((size, 1)), table((value_size, 1)),
+            table((keys, heads * size)), table((keys, heads * value_size)), scratch, *arrays,
         )  # fmt: skip
 
 

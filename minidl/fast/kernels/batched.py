@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from minidl.fast.kernels.matmul import BAND, GRAIN, counting, tile_product
+from minidl.fast.kernels.matmul import BAND, GRAIN, tile_product
 from minidl.fast.kernels.moving import transpose
+from minidl.fast.kernels.summing import table
 from minidl.fast.kernels.views import underlying
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import linked
@@ -78,7 +79,7 @@ def matmul(a: Array, b: Array) -> Array:
     band = min(BAND, -(-count * math.prod(stack) // (tasks * height)) * height)
     _kernel(height, vectors)(
         tasks, tasks, band, a_values, _starts(stack, a_steps[:-2]), count, a_steps[-2],
-        counting(depth, a_steps[-1]), b_values, _starts(stack, b_steps[:-2]), width,
+        table((depth, a_steps[-1])), b_values, _starts(stack, b_steps[:-2]), width,
         b_steps[-2] or width, y,
     )  # fmt: skip
     return y

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minidl.fast.kernels.activations import IDENTITY, Activation, activate, times_slope
-from minidl.fast.kernels.moving import fetch_ahead
+from minidl.fast.kernels.prefetching import fetch_ahead
 from minidl.fast.kernels.summing import add_up, table, zeros
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import inlined

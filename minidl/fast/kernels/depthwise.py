@@ -7,8 +7,9 @@ no padded copy is made. The input's gradient is the same sum, over a table of th
 from functools import cache
 
 from minidl.fast.kernels.activations import CLIP, Activation, clip, smooth_in_place
-from minidl.fast.kernels.moving import clear, fetch
+from minidl.fast.kernels.moving import clear
 from minidl.fast.kernels.offset_tables import OVERHANG
+from minidl.fast.kernels.prefetching import fetch_share
 from minidl.fast.kernels.summing import accumulate
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES, REGISTERS, THREADS, vectors_for
@@ -57,7 +58,7 @@ def _sweep_kernel(pixels: int, vectors: int, size: int, stride: int) -> Kernel:
                 for at in range(0, channels, span):
                     n, source = channels - at, image * x_size + at
                     for line in range(top, bottom):
-                        fetch(x, turn, step)
+                        fetch_share(x, turn, step)
                         turn, row = turn + 1, line * down * across + left * stride
                         total = full(pixels, vectors, 0.0)
                         for own in range(at, len(w), size * channels):

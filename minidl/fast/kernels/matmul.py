@@ -15,28 +15,26 @@ from minidl.fast.kernels.activations import (
     IDENTITY,
     Activation,
     clip,
-    larger,
     smooth_in_place,
 )
 from minidl.fast.kernels.channelwise import NOTHING, affine, constant
 from minidl.fast.kernels.moving import clear
-from minidl.fast.kernels.summing import accumulate, zeros
+from minidl.fast.kernels.prefetching import fetch_strip
+from minidl.fast.kernels.summing import accumulate, table, zeros
+from minidl.fast.kernels.winners import NO_WINNERS, pool
 from minidl.fast.runtime import buffers
-from minidl.fast.runtime.cache import inlined, linked
+from minidl.fast.runtime.cache import inlined
 from minidl.fast.runtime.cpu import LANES, THREADS, tile_for
 from minidl.fast.runtime.simd import (
     add_to,
     broadcast,
-    every,
     fma,
     full,
     keep_rolled,
     load,
-    prefetch,
     spaced,
     store,
     take,
-    where,
 )
 from minidl.fast.runtime.threads import Floats, Integers, Kernel, Offsets, share, tasks_for
 from minidl.layer import Array
@@ -46,13 +44,6 @@ BAND = 120  # rows that reuse a strip of the right side while it is in cache
 CACHED = 1 << 16  # weights that are likely to be in cache from the last call
 STREAMED = 1 << 23  # weights that cannot be in any cache
 SMALL = 1 << 23  # multiplications that take about a tenth of a millisecond
-NO_WINNERS = np.empty(0, np.int32)
-
-
-@lru_cache(maxsize=1024)
-def counting(count: int, step: int = 1) -> Array:
-    """The offsets 0, step, 2 · step..., shared between callers."""
-    return np.arange(count, dtype=np.int64) * step
 
 
 @inlined
@@ -75,23 +66,6 @@ def tile_product(
     return total
 
 
-@inlined
-def pool(z: Any, second: int, third: int, fourth: int, low: float, high: float) -> tuple[Any, Any]:
-    """The largest of each four rows, clipped, and which it was: 0, `second`... or −1 if clipped."""
-    best, winner = larger(every(z, 0, 4), 0.0, every(z, 1, 4), second)
-    best, winner = larger(best, winner, every(z, 2, 4), third)
-    best, winner = larger(best, winner, every(z, 3, 4), fourth)
-    return clip(best, low, high), where((best > low) & (best < high), winner, -1.0)
-
-
-@linked
-def _fetch(w: Floats, width: int, column: int, span: int, first: int, last: int) -> None:
-    """Ask for some rows of a strip of w, whose scattered lines the processor cannot foresee."""
-    for row in range(first * width, last * width, width):
-        for at in range(column, column + span, 16):
-            prefetch(w, row + at)
-
-
 @cache
 def _convolution_kernel(height: int, vectors: int, pooled: bool, clips: bool) -> Kernel:
     span, windows = vectors * LANES, height // 4
@@ -111,11 +85,11 @@ def _convolution_kernel(height: int, vectors: int, pooled: bool, clips: bool) ->
                 for i in range(band, end, height):
                     if len(w) > CACHED and band == top * height:
                         first, last = share((i - band) // height, (end - band) // height, len(taps))
-                        _fetch(w, width, column + span, span, first, last)
+                        fetch_strip(w, width, column + span, span, first, last)
                     if not pooled and width > span:
-                        _fetch(y, width, column, span, i, i + height)
+                        fetch_strip(y, width, column, span, i, i + height)
                     if len(other):
-                        _fetch(other, width, column, span, i, i + height)
+                        fetch_strip(other, width, column, span, i, i + height)
                     rows = take(starts, spaced(i, count, 1, height), 0)
                     total = tile_product(
                         x, rows, taps, 0, len(taps), w, width, column, height, vectors
@@ -270,7 +244,7 @@ def _input_gradient_kernel(height: int, vectors: int) -> Kernel:
 def input_gradient(dy: Array, wt: Array, starts: Array, taps: Array, run: int, dx: Array) -> None:
     """Add each row of dy @ wt to its patch of dx. Taps come in contiguous lines of `run`."""
     tasks = tasks_for(len(starts) * wt.size, len(dx), GRAIN)
-    filters = counting(len(wt))
+    filters = table((len(wt), 1))
     _input_gradient_kernel(*tile_for(run))(
         tasks, tasks, len(dx), dy, filters, wt, starts, taps, run, dx
     )

@@ -1,12 +1,11 @@
 """Kernels that only move values."""
 
 from minidl.fast.runtime import buffers
-from minidl.fast.runtime.cache import formula, inlined, linked
+from minidl.fast.runtime.cache import inlined, linked
 from minidl.fast.runtime.cpu import LANES, THREADS
 from minidl.fast.runtime.simd import (
     add_to,
     full,
-    keep_rolled,
     load,
     prefetch,
     spaced,
@@ -23,26 +22,6 @@ def clear(array: Floats, start: int, stop: int) -> None:
     """array[start:stop] = 0."""
     for at in range(start, stop, LANES):
         store(array, 0, at, stop - at, full(1, 1, 0.0))
-
-
-@formula
-def fetch(array: Floats, turn: int, step: float) -> None:
-    """Ask for array[turn · step :][:step], so that a loop brings it into cache bit by bit."""
-    first = int(turn * step)
-    for at in range(0, int(step) + 1, 16):
-        keep_rolled()
-        prefetch(array, first + at)
-
-
-@formula
-def fetch_ahead(array: Floats, at: int, distance: int = 0) -> None:
-    """Ask for the two vectors that lie `distance` after array[at], or at least a page after it.
-
-    A processor foresees only the plainest order of reading, and some not even that with masks.
-    """
-    later = at + max(distance, 1024)
-    prefetch(array, later)
-    prefetch(array, later + LANES)
 
 
 @Kernel

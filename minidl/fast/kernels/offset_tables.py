@@ -55,14 +55,6 @@ class Sweep:
         """(output pixels, window cells): the entries of `grid` that each window covers."""
         return np.stack([self.grid[None][shifted].ravel() for shifted in self._slices], axis=1)
 
-    def seen_by(self) -> Array:
-        """(input pixels, window cells): the offset of the output that has the pixel in that cell,
-        or −1, for outputs with as many channels."""
-        found = np.full((self.shape[1] * self.shape[2], self.cells.shape[1]), -1, np.int64)
-        output, cell = np.nonzero(self.cells >= 0)
-        found[self.cells[output, cell] // self.channels, cell] = output * self.channels
-        return found
-
     @cached_property
     def taps(self) -> Array:
         """The offset of each value of a patch from its first, in a padded image."""

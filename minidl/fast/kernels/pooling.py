@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from minidl.fast.kernels.activations import larger
 from minidl.fast.kernels.channelwise import NOTHING
-from minidl.fast.kernels.moving import fetch_ahead
 from minidl.fast.kernels.offset_tables import Sweep
+from minidl.fast.kernels.prefetching import fetch_ahead
+from minidl.fast.kernels.winners import larger
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES, vectors_for
 from minidl.fast.runtime.forking import cached_property
@@ -127,11 +127,16 @@ class Pooler:
     def _back(self) -> tuple[Array, Array]:
         """For each pixel, the offsets of the windows that cover it, or −1. Beside each is the
         pixel's share of that window's mean, or else its cell in the window."""
-        seen_by = self.sweep.seen_by()
-        most = max((seen_by >= 0).sum(axis=1).max(), 1)
-        cells = np.argsort(seen_by < 0, axis=1, kind="stable")[:, :most]
-        windows = np.take_along_axis(seen_by, cells, axis=1)
-        marks = self.shares[windows // self.sweep.channels] if self.averaging else cells
+        (_, height, width, channels), cells = self.sweep.shape, self.sweep.cells
+        window, cell = np.nonzero(cells >= 0)
+        order = np.argsort(cells[window, cell], kind="stable")
+        window, cell = window[order], cell[order]
+        pixel = cells[window, cell] // channels
+        rank = np.arange(len(pixel)) - np.searchsorted(pixel, pixel)  # among that pixel's windows
+        windows = np.full((height * width, rank.max(initial=0) + 1), -1, np.int64)
+        marks = np.zeros(windows.shape)
+        windows[pixel, rank] = window * channels
+        marks[pixel, rank] = self.shares[window] if self.averaging else cell
         return windows, _fixed(marks)
 
 

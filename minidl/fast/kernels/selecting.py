@@ -68,6 +68,7 @@ def _kernel(height: int, width: int) -> Kernel:
                         at, later = starts[np.uintp(4 * window)] + c, (window + BAND) * filters + f
                         prefetch(winners, later)
                         prefetch(dy, later)
+                        # The next band's two new lines of x, in turn
                         prefetch(x, at + 4 * BAND * channels + (2 + (window & 1)) * line)
                         winner = load(winners, window * filters, f, n, 1)
                         g = where(winner > CUT_OFF, 0.0, load(dy, window * filters, f, n, 1))

@@ -9,7 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from minidl.fast.kernels.moving import clear, fetch, transpose
+from minidl.fast.kernels.moving import clear, transpose
+from minidl.fast.kernels.prefetching import fetch_share
 from minidl.fast.kernels.summing import add_up, table, zeros
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cpu import LANES, REGISTERS, THREADS, vectors_for
@@ -43,9 +44,9 @@ def _kernel(height: int, vectors: int, needs_dx: bool) -> Kernel:
         for start in range(first * windows, last * windows, band):
             stop = min(start + band, last * windows)
             for f in range(filters):
-                end, turn = head, (stop + windows // 2) * filters // band + f
-                fetch(x, turn, x_step)
-                fetch(winners, stop * filters // band + f, band)
+                end, turn = head, stop * filters // band + f
+                fetch_share(x, turn + windows // 2 * filters // band, x_step)  # half an image on
+                fetch_share(winners, turn, band)
                 # Neighbours overlap in dx. Taking every other spares each the wait for the last.
                 for phase in range(2 if needs_dx else 1):
                     window = start + phase

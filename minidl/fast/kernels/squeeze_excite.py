@@ -5,8 +5,9 @@ Its layers do so little that calling them one by one takes longer than their ari
 
 from minidl.fast.kernels.activations import Activation, activate
 from minidl.fast.kernels.channelwise import SPAN, partial_sums
-from minidl.fast.kernels.matmul import counting, tile_product
-from minidl.fast.kernels.moving import fetch_ahead
+from minidl.fast.kernels.matmul import tile_product
+from minidl.fast.kernels.prefetching import fetch_ahead
+from minidl.fast.kernels.summing import table
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import linked
 from minidl.fast.runtime.cpu import LANES
@@ -63,5 +64,5 @@ def squeeze_excite(x: Array, *dense: tuple[Array, Array, Activation]) -> Array:
     arguments = [one for w, bias, activation in dense for one in (w, bias, *activation)]
     totals, y = partial_sums(x, parts), buffers.empty(x.shape)
     scratch = buffers.empty((images * parts, room))
-    _excite(images * parts, parts, pixels, x, totals, counting(room), *arguments, scratch, y)
+    _excite(images * parts, parts, pixels, x, totals, table((room, 1)), *arguments, scratch, y)
     return y

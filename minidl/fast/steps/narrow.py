@@ -48,8 +48,8 @@ class Narrow(Convolution):
             (self.together, -across * cell),
         )
         shape = len(self.wide.taps), self.together * filters
-        kernel = add_up(padded, rows, table((2, self.extra * cell))[1:], shape)
-        copies = table((self.together, 0))
+        past_zeros, copies = table((2, self.extra * cell))[1:], table((self.together, 0))
+        kernel = add_up(padded, rows, past_zeros, shape)
         return kernel, *(add_up(one, copies, table(), shape[1:]) for one in self.finish()[:2])
 
     def convolve(self, padded: Array, y: Array, shortcut: Array) -> None:

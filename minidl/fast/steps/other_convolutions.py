@@ -87,8 +87,11 @@ class DilatedDepthwise(Linear):
 
     def __init__(self, chain: list[Site]) -> None:
         super().__init__(chain)
-        self.there = _as_grid(self.sweep.cells, self.output_shape[1])
-        self.back = _as_grid(self.sweep.seen_by(), self.sweep.shape[2])
+        cells, (_, height, width, channels) = self.sweep.cells, self.sweep.shape
+        seen_by = np.full((height * width, cells.shape[1]), -1, np.int64)
+        pixel, cell = np.nonzero(cells >= 0)
+        seen_by[cells[pixel, cell] // channels, cell] = pixel * channels
+        self.there, self.back = _as_grid(cells, self.output_shape[1]), _as_grid(seen_by, width)
 
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         kernel, y = self.layer.kernel, buffers.empty((len(x), *self.output_shape))

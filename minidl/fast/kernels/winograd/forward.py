@@ -16,8 +16,9 @@ import numpy as np
 
 from minidl.fast.kernels.activations import CLIP, Activation, clip, smooth
 from minidl.fast.kernels.channelwise import NOTHING
-from minidl.fast.kernels.matmul import GRAIN, NO_WINNERS, pool
-from minidl.fast.kernels.moving import fetch
+from minidl.fast.kernels.matmul import GRAIN
+from minidl.fast.kernels.prefetching import fetch_share
+from minidl.fast.kernels.winners import NO_WINNERS, pool
 from minidl.fast.kernels.winograd.blanks import MARKS, blank_marker
 from minidl.fast.kernels.winograd.tiling import PAD, Tiling
 from minidl.fast.kernels.winograd.transforms import U_POINTS, Scheme
@@ -48,12 +49,13 @@ KEPT = 150_000  # values of u that stay in cache from one band to the next
 
 @cache
 def _kernel(scheme: Scheme, height: int, vectors: int, ending: str) -> Kernel:
-    """`ending` is "pool", "clip" or "smooth". Larger tiles than 4×4 are dx's, and get none."""
+    """`ending` is "pool", "clip" or "smooth". Tiles larger than 4×4 are dx's, and have none."""
     span, points, u_of = vectors * LANES, scheme.points, scheme.u_of
     u_gap, v_gap, m_gap = DEPTH * span + PAD, height * LANES + PAD, height * span + PAD
-    pixels, made, mark_blanks = scheme.side**2, scheme.outputs, blank_marker(scheme)
+    pixels, made = scheme.side**2, scheme.outputs
     from_inputs, from_kernel, to_outputs = scheme.from_inputs, scheme.from_kernel, scheme.to_outputs
     pooled, clips, finishes = ending == "pool", ending == "clip", made == 16
+    mark_blanks = blank_marker(scheme) if finishes else None
 
     @Kernel
     def winograd(
@@ -87,10 +89,9 @@ def _kernel(scheme: Scheme, height: int, vectors: int, ending: str) -> Kernel:
                     at = image * x_size + min(c, channels - LANES)
                     d = load_or_zeros(x, take(inputs, each_pixel, tile * pixels), at, LANES, 1)
                     store(vs, v_points, v + c // LANES * points * v_gap, LANES, from_inputs(d))
-                if finishes and len(marks):
-                    mark_blanks(
-                        x, image * x_size, inputs, tile, channels, marks, own_marks + t * MARKS
-                    )
+                if mark_blanks is not None and len(marks):
+                    mark = own_marks + t * MARKS
+                    mark_blanks(x, image * x_size, inputs, tile, channels, marks, mark)
 
             for column in range(left * span, right * span, span):
                 for start in range(0, channels, DEPTH):
@@ -104,11 +105,11 @@ def _kernel(scheme: Scheme, height: int, vectors: int, ending: str) -> Kernel:
 
                     later = stop * filters + column if stop < channels else column + span
                     for point in range(points):  # m = v @ u
-                        if kept:  # ask for a share of the x and y that lie `ahead` tiles further on
-                            fetch(x, turn, x_step)
-                            fetch(y, turn, y_step)
+                        if kept:  # ask for the x and y that lie `ahead` tiles further on
+                            fetch_share(x, turn, x_step)
+                            fetch_share(y, turn, y_step)
                             turn += start + DEPTH >= channels
-                        elif point < 36:  # or for a share of the next piece's weights
+                        elif point < 36:  # or for the next piece's weights, a quarter of a cell
                             at = cells[point // 4] + later + point % 4 * (DEPTH // 4) * filters
                             for i in range(DEPTH // 4):
                                 keep_rolled()

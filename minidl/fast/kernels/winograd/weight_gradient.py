@@ -9,7 +9,8 @@ import math
 from functools import cache
 
 from minidl.fast.kernels.matmul import GRAIN
-from minidl.fast.kernels.moving import clear, fetch
+from minidl.fast.kernels.moving import clear
+from minidl.fast.kernels.prefetching import fetch_share
 from minidl.fast.kernels.summing import accumulate
 from minidl.fast.kernels.winograd.tiling import PAD, Tiling
 from minidl.fast.kernels.winograd.transforms import U_POINTS, Scheme
@@ -88,8 +89,8 @@ def _kernel(scheme: Scheme, vectors: int) -> Kernel:
                     for point in range(points):  # du += vᵀ @ dm
                         for c in range(0, deep * LANES, HEIGHT):
                             if down * across <= 2:  # x is old, and has left the cache
-                                fetch(x, turn, x_step)
-                                fetch(dy, turn, y_step)
+                                fetch_share(x, turn, x_step)
+                                fetch_share(dy, turn, y_step)
                                 turn += 1
                             i, lane = c // LANES, c % LANES
                             v = own_v + (i * points + point) * V_GAP + lane
