@@ -70,7 +70,8 @@ def find_related(
 
     A pretrained network's `features` (N, D) add the look-alikes, and a few copies. A file that
     cannot be read is related to nothing. `sketches` are the files' own, if the caller has them.
-    What each compared pair turned out to be is looked up in `verdicts`, and added to them.
+    `verdicts` holds what an earlier search of these very files found, and is added to: the pairs
+    worth comparing, and what each turned out to be.
     """
     sketches = read_sketches(paths) if sketches is None else sketches
     digests = [sketches[row].digest if row in sketches else str(row) for row in range(len(paths))]
@@ -79,18 +80,22 @@ def find_related(
     variants, crops = _named_by_roboflow(paths, labels, sketches)
     named = [*_links(with_equal(digests), "identical"), *_links(variants, "same source")]
 
-    distinct = np.array(sorted({digests[row]: row for row in reversed(sketches)}.values()))
-    chosen = [sketches[row] for row in distinct]
+    # In the order of their digests, so that moving a file to another class proposes the same pairs.
+    firsts = {digests[row]: row for row in reversed(sketches)}
+    distinct = np.array([firsts[digest] for digest in sorted(firsts)])
+    known = {} if verdicts is None else verdicts
+    if "candidates" not in known:
+        chosen = [sketches[row] for row in distinct]
+        known["candidates"] = [*sharing_keypoints(chosen), *same_outline(chosen)]
     alike = [] if features is None else standing_out(features[distinct])
-    pairs = dict.fromkeys([*sharing_keypoints(chosen), *same_outline(chosen), *alike])
+    pairs = dict.fromkeys([*map(tuple, known["candidates"]), *alike])
     with one_opencv_thread():
-        proposed = [distinct[list(pair)].tolist() for pair in pairs]
-        known = {} if verdicts is None else verdicts
+        proposed = [sorted(distinct[list(pair)].tolist()) for pair in pairs]
         copies, scenes = _proven(named, proposed, sketches, labels, known)
     copy_sets = connected(len(paths), [link[:2] for link in copies])
     look_alikes = [
         Link(first, second, "look-alike")
-        for first, second in (distinct[list(pair)].tolist() for pair in alike)
+        for first, second in (sorted(distinct[list(pair)].tolist()) for pair in alike)
         if labels[first] == labels[second] and copy_sets[first] != copy_sets[second]
     ]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl.data.related import matching, sketches
+from minidl.data.related import candidates, matching, neighbours, search, sketches
 from minidl.data.related.sketches import THUMBNAIL, Sketch, read_sketches
 from minidl.support.version import __version__
 from minidl.workflow.recipes.feature_cache import FeatureCache
@@ -38,7 +38,9 @@ def kept_sketches(paths: Sequence[Path], digests: Sequence[str]) -> dict[int, Sk
 def kept_verdicts(digests: Sequence[str]) -> Iterator[dict[str, Any]]:
     """What an earlier search of these files found in each pair, whatever their labels were."""
     cache, files = FeatureCache(), "".join(sorted(digests)).encode()
-    key = _method(sketches, matching) + hashlib.sha256(files).digest()
+    key = (
+        _method(sketches, candidates, neighbours, matching, search) + hashlib.sha256(files).digest()
+    )
     verdicts = json.loads(dict(cache.get([key])).get(0, "{}"))
     yield verdicts
     cache.put({key: json.dumps(verdicts).encode()})
