@@ -14,7 +14,7 @@ from minidl.data.related.sets import connected, with_equal
 Pairs = Sequence[tuple[int, int]]
 
 _FEWEST = 5  # images of a class that share a scene
-_SOME, _MOST = 0.25, 0.6  # shares of a class that do
+_SOME, _MOST = 0.25, 0.75  # shares of a class that do
 _SMALL = 4  # frames
 _NEAR_COPIES = 0.03  # of a class
 
