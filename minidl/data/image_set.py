@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,8 @@ class ImageSet:
     remarks: list[str] = field(default_factory=list)
     caveats: Caveats = field(default_factory=dict)
     groups: np.ndarray | None = field(default=None, repr=False)  # related images share a number
+    # For images of over 8 bits, `Dataset`'s paths and preprocessing: a model must keep their scale.
+    origin: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def from_folder(
@@ -63,6 +66,7 @@ class ImageSet:
             seed=seed,
         )
         rows = np.flatnonzero(divided.splits != LEFT_OUT).tolist()
+        paths = [str(folder.paths[row]) for row in rows]
         return cls(
             keep_rows(loaded.images, rows),
             folder.labels[rows],
@@ -72,6 +76,7 @@ class ImageSet:
             remarks + divided.remarks,
             divided.caveats,
             divided.groups[rows],
+            {"paths": paths, "preprocessing": folder.reading} if folder.reading else {},
         )
 
     def arrays(self, split: str) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +91,9 @@ class ImageSet:
     def dataset(self, split: str, batch_size: int = 32) -> Dataset:
         """A split in batches, without a copy. Only "train" is shuffled."""
         rows = np.flatnonzero(self.splits == split)
-        dataset = Dataset(self.images, self.labels, rows, class_names=self.class_names)
+        dataset = Dataset(
+            self.images, self.labels, rows, class_names=self.class_names, **self.origin
+        )
         return (dataset.shuffle() if split == "train" else dataset).batch(batch_size)
 
     def counts(self) -> dict[str, list[int]]:

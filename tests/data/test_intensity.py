@@ -4,7 +4,7 @@ import pytest
 
 import minidl
 from minidl.compat.generator import ImageDataGenerator
-from minidl.data import image_shape, read_image, scan_folder
+from minidl.data import ImageSet, image_shape, read_image, scan_folder
 
 RAMP = np.linspace(0, 1, 64 * 32).reshape(64, 32)
 
@@ -107,3 +107,16 @@ def test_other_folders_are_read_on_the_scale_of_training(tmp_path, read):
     np.testing.assert_allclose(model.predict(other, verbose=0), [dark, dark], rtol=1e-5)
     loss = -np.log(dark).mean()
     np.testing.assert_allclose([model.evaluate(other, verbose=0), *history["val_loss"]], loss, 1e-4)
+
+
+def test_an_image_set_hands_its_scale_to_the_model(tmp_path):
+    rng = np.random.default_rng(0)
+    for name, top in (("bright", 4000), ("dark", 1000)):
+        for number in range(8):
+            write(tmp_path / name / f"{number}.png", rng.integers(0, top, (16, 16), np.uint16))
+    images = ImageSet.from_folder(tmp_path, 8)
+    model = minidl.Sequential([minidl.layers.Flatten(), minidl.layers.Dense(2, "softmax")])
+    model.compile("adam", "sparse_categorical_crossentropy", engine="numpy")
+    model.fit(images.dataset("train"), validation_data=images.dataset("validation"), verbose=0)
+    dark = read_image(tmp_path / "dark" / "0.png", 8, **model.preprocessing)
+    assert any(np.array_equal(dark, one) for one in images.images)
