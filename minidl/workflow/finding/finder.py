@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from minidl import layers
 from minidl.data.decoding import MAX_PIXELS
@@ -22,6 +23,7 @@ MOST_FINDS = 300  # in one frame
 LEAST = 0.02  # the probability from which a peak is looked at again, and is scored
 _DOUBTFUL = 16  # peaks that are looked at again, besides two for each that is above 0.5
 _VIEWS = np.array([np.diag([side * zoom, zoom]) for side in (1, -1) for zoom in (0.85, 1, 1.2)])
+_TILE, _TILES_AT_ONCE = (360, 384), 15  # its (height, width); that many make a 1080p frame
 _KEY = "finder"  # in a model's `preprocessing`
 
 
@@ -134,15 +136,20 @@ class Finder:
     def heat_map(self, scaled: np.ndarray) -> np.ndarray:
         """For each cell of a scaled frame, the probability that an object's centre is in it.
 
-        The kernels keep tables for every shape that they meet. So that shapes are few, the frame
-        is padded to a multiple of four cells.
+        The frame goes through in tiles of one size. The kernels keep tables for every shape that
+        they meet, so frames of many shapes, or a huge one, would take much memory.
         """
         import cv2
 
         rows, columns = (math.ceil(side / STRIDE) for side in scaled.shape[:2])
-        bottom, right = (MARGIN + -side % (4 * STRIDE) for side in scaled.shape[:2])
+        bottom, right = (MARGIN + np.negative(scaled.shape[:2]) % _TILE).tolist()
         padded = cv2.copyMakeBorder(scaled, MARGIN, bottom, MARGIN, right, cv2.BORDER_REPLICATE)
-        heat = self.model.predict_on_batch(padded[None])[0, :rows, :columns, 0]
+        height, width = _TILE
+        tiles = sliding_window_view(padded, (height + 2 * MARGIN, width + 2 * MARGIN, 3))
+        tiles = tiles[::height, ::width, 0]  # (down, across, height, width, 3)
+        maps = self.model.predict(tiles.reshape(-1, *tiles.shape[2:]), _TILES_AT_ONCE, verbose=0)
+        maps = maps.reshape(*tiles.shape[:2], height // STRIDE, width // STRIDE)
+        heat = np.block([list(row) for row in maps])[:rows, :columns]
         if not np.isfinite(heat).all():
             raise ValueError("The model's outputs are not finite, so its weights are damaged.")
         return heat

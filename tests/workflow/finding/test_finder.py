@@ -17,12 +17,14 @@ from minidl.workflow.finding.training import further_odds
 
 
 def test_a_cell_of_the_map_is_the_answer_for_the_patch_around_it():
-    finder = Finder(build_network(), Sizes(70 * 90, 10))
-    frame = np.random.default_rng(0).integers(0, 256, (70, 90, 3), np.uint8)
+    finder = Finder(build_network(), Sizes(430 * 810, 10))
+    frame = np.random.default_rng(0).integers(0, 256, (430, 810, 3), np.uint8)
     heat = finder.heat_map(frame)
-    top, left = 3 * STRIDE - MARGIN, 5 * STRIDE - MARGIN
-    alone = finder.model.predict_on_batch(frame[None, top : top + FIELD, left : left + FIELD])
-    assert heat.shape == (9, 12) and heat[3, 5] == pytest.approx(alone.item(), abs=1e-6)
+    assert heat.shape == (54, 102)
+    for row, column in ((3, 5), (44, 47), (45, 48), (2, 96), (50, 2)):  # in several tiles
+        top, left = row * STRIDE - MARGIN, column * STRIDE - MARGIN
+        alone = finder.model.predict_on_batch(frame[None, top : top + FIELD, left : left + FIELD])
+        assert heat[row, column] == pytest.approx(alone.item(), abs=1e-6)
 
 
 def test_peaks_lie_between_cells_and_a_tie_is_one_peak():
@@ -35,21 +37,19 @@ def test_peaks_lie_between_cells_and_a_tie_is_one_peak():
 def test_a_peak_is_scored_over_its_views_and_the_best_makes_others_less_likely(
     further_odds, second
 ):
+    heat = np.zeros((1, 45, 48, 1), np.float32)
+    heat[0, 2, 2], heat[0, 9, 9] = 0.9, 0.3
+
     def answers(batch):
-        if len(batch) == 1:
-            heat = np.zeros((1, 12, 12, 1), np.float32)
-            heat[0, 2, 2], heat[0, 9, 9] = 0.9, 0.3
-            return heat
         odds = np.where(batch[:, FIELD // 2, FIELD // 2, 0], 9, 4) * np.resize(
             [3, 1 / 3], len(batch)
         )
         return odds / (1 + odds)
 
+    model = SimpleNamespace(predict=lambda *_, verbose: heat, predict_on_batch=answers)
     frame = np.zeros((96, 96, 3), np.uint8)
     frame[74:78, 74:78] = 255
-    finder = Finder(
-        SimpleNamespace(predict_on_batch=answers), Sizes(96 * 96, 10), 0.5, further_odds
-    )
+    finder = Finder(model, Sizes(96 * 96, 10), 0.5, further_odds)
     np.testing.assert_allclose(finder.peaks(frame, 0.1), [[76, 76, 0.9], [20, 20, second]])
     assert len(finder.find(frame)) == 1 + (second > 0.5)
 
