@@ -7,23 +7,29 @@ also stops at a term that is not finite, so that a replayed step ends before it 
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from minidl.fast.kernels.channelwise import NOTHING, constant
 from minidl.fast.kernels.rowwise import ROWS, exp_below, row_scores
 from minidl.fast.runtime import buffers
-from minidl.fast.runtime.cache import inlined
+from minidl.fast.runtime.cache import formula
 from minidl.fast.runtime.cpu import LANES
-from minidl.fast.runtime.simd import fma, full, load, row_maxima, row_sums, spaced, store, where
+from minidl.fast.runtime.simd import (
+    absolute,
+    anywhere,
+    fma,
+    full,
+    load,
+    row_maxima,
+    row_sums,
+    spaced,
+    store,
+    where,
+)
 from minidl.fast.runtime.threads import Floats, Kernel, share, tasks_for
 from minidl.layer import Array
 
 Terms = Callable[..., tuple[Array, Array]]
-
-
-@inlined
-def _stop_unless_finite(term: float, shares: Floats) -> None:
-    if len(shares) and not abs(term) < math.inf:
-        raise FloatingPointError
 
 
 @Kernel
@@ -54,7 +60,8 @@ def _categorical(
             store(slopes, rows, at, width - at, p - load(y, rows, at, width - at, 1))
     for i in range(start, stop):
         terms[i] += masses[i] * math.log(totals[i])
-        _stop_unless_finite(terms[i], shares)
+        if len(shares) and not abs(terms[i]) < math.inf:
+            raise FloatingPointError
         for at in range(0, width if len(shares) else 0, LANES):
             slope = load(slopes, i * width, at, width - at, 1)
             store(slopes, i * width, at, width - at, slope * shares[i])
@@ -68,23 +75,36 @@ def categorical(y: Array, z: Array, shares: Array = NOTHING) -> tuple[Array, Arr
     return terms, slopes
 
 
+@formula
+def _log1p(x: Any) -> Any:
+    """For 0 ≤ x ≤ 1: log(1 + x) = 2 · (s + s³/3 + s⁵/5 + ...), where s = x / (2 + x)."""
+    s = x / (2.0 + x)
+    square = s * s
+    series = fma(fma(fma(square, 2 / 13, 2 / 11), square, 2 / 9), square, 2 / 7)
+    return s * fma(fma(fma(series, square, 2 / 5), square, 2 / 3), square, 2.0)
+
+
 @Kernel
 def _binary(
     task: int, tasks: int, y: Floats, z: Floats, shares: Floats, terms: Floats, slopes: Floats
 ) -> None:
-    start, stop = share(task, tasks, len(z))
-    for i in range(start, stop):
-        small = math.exp(-abs(z[i]))
-        terms[i] = (z[i] if z[i] > 0 else 0.0) - z[i] * y[i] + math.log1p(small)
-        _stop_unless_finite(terms[i], shares)
-        slopes[i] = (1.0 if z[i] > 0 else small) / (1.0 + small) - y[i]
-        if len(shares):
-            slopes[i] *= shares[i]
+    start, stop = share(task, tasks, -(-len(z) // LANES))
+    for at in range(start * LANES, stop * LANES, LANES):
+        n = len(z) - at
+        logit, truth = load(z, 0, at, n, 1), load(y, 0, at, n, 1)
+        small = exp_below(0.0, absolute(logit), -126.0)
+        gap, other = where(logit > 0.0, 1.0, 0.0) - truth, small / (1.0 + small)
+        term = fma(logit, gap, _log1p(small))
+        if len(shares) and anywhere(term - term != 0.0):
+            raise FloatingPointError
+        slope = where(logit > 0.0, gap - other, gap + other)
+        store(terms, 0, at, n, term)
+        store(slopes, 0, at, n, slope * load(shares, 0, at, n, 1) if len(shares) else slope)
 
 
 def binary(y: Array, z: Array, shares: Array = NOTHING) -> tuple[Array, Array]:
     """max(z, 0) − z · y + log(1 + exp(−|z|)), for each entry."""
     terms, slopes = buffers.empty(z.shape), buffers.empty(z.shape)
-    tasks = tasks_for(z.size, z.size, 1 << 10)
+    tasks = tasks_for(z.size, z.size, 1 << 12)
     _binary(tasks, tasks, y, z, shares, terms, slopes)
     return terms, slopes
