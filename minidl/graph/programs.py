@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from minidl.graph.tracing import lower
 from minidl.ops.operation import Array, Backward
 from minidl.support import changes
 from minidl.support.arguments import is_built_in
-from minidl.support.changes import differs, snapshot
+from minidl.support.changes import differs, same_objects, snapshot
 from minidl.support.trees import leaves, map_leaves, refill
 
 _FLAGS = attrgetter("trainable", "regularizer")
@@ -24,6 +24,11 @@ _FLAGS = attrgetter("trainable", "regularizer")
 
 class Programs:
     """What has been prepared for one layer or model, by input shape and mode."""
+
+    _seen: Any  # a snapshot of the settings
+    _held: list[Any]  # the attributes among which those that can change inside were found
+    _seen_open: Any  # a snapshot of those
+    _looked: object  # what `changes.latest` was when all the settings were last compared
 
     def __init__(self, layer: Any) -> None:
         self.layer = layer
@@ -54,19 +59,14 @@ class Programs:
         """While no layer has had an attribute set, only lists and the like need looking into."""
         if (latest := changes.latest) is self._looked:
             return differs(self._open_settings(), self._seen_open)
-        try:
-            if differs(self._settings(), self._seen):
-                return True
-        except KeyError:  # an attribute is gone
+        if differs(settings := self._settings(), self._seen):
             return True
-        self._note_open_settings(latest)
+        held = [one for attributes in settings[0] for one in attributes.values()]
+        if not same_objects(held, self._held):
+            self._open = list(filter(changes.can_change_inside, held))
+            self._seen_open, self._held = snapshot(self._open_settings()), held
+        self._looked = latest
         return False
-
-    def _note_open_settings(self, latest: object) -> None:
-        whole, partly, _ = self._settings()
-        held = [one for settings in whole for one in settings.values()] + partly
-        self._open = list(filter(changes.can_change_inside, held))
-        self._seen_open, self._looked = snapshot(self._open_settings()), latest
 
     def _open_settings(self) -> tuple[list[Any], ...]:
         weights = self.weights
@@ -75,27 +75,28 @@ class Programs:
     def _take_stock(self) -> None:
         self.layers, self.weights = self.layer.all_layers(), self.layer.weights
         self.trainable = self.layer.trainable_variables
-        watched = {layer: _watched_names(layer) for layer in self.layers}
-        self._whole = [layer for layer, names in watched.items() if names is None]
-        self._partly = [(layer, itemgetter(*names)) for layer, names in watched.items() if names]
-        self._seen, self._looked = snapshot(self._settings()), None
+        self._watched = [(layer, _reader_of_settings(layer)) for layer in self.layers]
+        self._seen, self._held, self._looked = snapshot(self._settings()), [], None
 
     def _settings(self) -> tuple[list[Any], ...]:
-        partly = [pick(vars(layer)) for layer, pick in self._partly]
-        return list(map(vars, self._whole)), partly, list(map(_FLAGS, self.weights))
+        return [read(layer) for layer, read in self._watched], list(map(_FLAGS, self.weights))
 
 
-def _watched_names(layer: Any) -> list[str] | None:
-    """The attributes that can bear on a program, or None for all of them.
+def _reader_of_settings(layer: Any) -> Callable[[Any], dict[str, Any]]:
+    """A function that gives those attributes of this layer that can bear on a program.
 
     A learner's `forward` runs as it is written, and may keep notes on `self` at every step.
     """
-    if not is_built_in(type(layer).forward):
-        wanted = ("_trainable", "dtype", *parameters(type(layer).__init__))
-        return [name for name, one in vars(layer).items() if name in wanted or layers_in(one)]
-    if not layer.bookkeeping:
-        return None
-    return [name for name in vars(layer) if name not in layer.bookkeeping]
+    if is_built_in(type(layer).forward):
+        return _without_bookkeeping if layer.bookkeeping else vars
+    wanted = ("_trainable", "_own_weights", "dtype", *parameters(type(layer).__init__))
+    names = [name for name, one in vars(layer).items() if name in wanted or layers_in(one)]
+    return lambda layer: {name: vars(layer).get(name) for name in names}
+
+
+def _without_bookkeeping(layer: Any) -> dict[str, Any]:
+    attributes = vars(layer).copy()  # another thread may add one meanwhile
+    return {name: one for name, one in attributes.items() if name not in layer.bookkeeping}
 
 
 @dataclass(frozen=True)

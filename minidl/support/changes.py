@@ -1,5 +1,7 @@
 """Noticing that a setting has changed, even inside a list, a dict, an array or an object."""
 
+import operator
+from collections.abc import Sequence
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -58,6 +60,10 @@ def differs(value: Any, seen: Any) -> bool:
         return bool(value != seen)
     except ValueError:  # an array has taken the place of something else
         return True
+
+
+def same_objects(these: Sequence[object], those: Sequence[object]) -> bool:
+    return len(these) == len(those) and all(map(operator.is_, these, those))
 
 
 class _Fields:

@@ -15,6 +15,7 @@ from minidl.graph.tracing import lower
 from minidl.layer import Array, Layer, Shape, Weight
 from minidl.optimizers import stand_ins
 from minidl.training.checks import pixels
+from minidl.training.checks.resizing import refuse_resized
 from minidl.training.checks.strays import refuse_strays
 from minidl.training.passes import Pass, Prepared, ending
 
@@ -99,6 +100,7 @@ class Engine(Programs):
         return self.get((sizes, purpose), lambda: self._prepare(list(sizes), purpose))
 
     def _prepare(self, shapes: list[Shape], purpose: Purpose) -> Prepared:
+        refuse_resized(self.layers)
         plain = program = lower(self.layer, shapes, purpose.training, purpose.scored)
         endings = [
             ending(program, one) if purpose.scored else (None, None) for one in plain.outputs
@@ -115,7 +117,8 @@ class Engine(Programs):
         rescalers, dtype = pixels.input_rescalers(plain), self.layer.dtype
         prepared = Prepared(program, plain.inputs, endings, dtype, rescalers, passed, spare)
         if not self.compiled:
-            stand_ins.offer(None, self.layer.weights * purpose.backward)
+            if self.name == "numpy":  # a model in float64 keeps its stand-in, for its way back
+                stand_ins.offer(None, self.layer.weights * purpose.backward)
             return prepared
         from minidl.fast import replay, substitution, updating, whole_step  # Numba is slow to load
 

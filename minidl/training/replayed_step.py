@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from minidl.graph.values import values_of
+from minidl.graph.values import hand_over, values_of
 from minidl.layer import Array
 from minidl.support import seeding
 from minidl.training.batches import Batch, weighted
@@ -35,10 +35,10 @@ def _replay(trainer: Any, batch: Batch) -> bool:
     if more or not isinstance(y, Array) or (weights is not None and weights.ndim > 1):
         return False
     engine, optimizer, loss = model.current_engine(), model.optimizer, trainer.objective.losses[0]
-    if trainer.objective.factors != [1] or not _as_built_in(model):
+    if trainer.objective.factors != [1] or not _as_built_in(model) or seeding.within_moment():
         return False
-    find = engine.prepare((x.shape,), LEARNING).whole_steps
-    if not (whole := find and find(x, loss, optimizer, engine.trainable)):
+    find, learning = engine.prepare((x.shape,), LEARNING).whole_steps, engine.trainable
+    if not (whole := find and find(x, loss, optimizer, learning)):
         return False
     targets = np.ascontiguousarray(loss.targets(y, whole.like_outputs), np.float32)
     shares, before = shares_of(len(x), weights, np.float32), values_of(engine.weights)
@@ -46,17 +46,22 @@ def _replay(trainer: Any, batch: Batch) -> bool:
         found = whole.take(optimizer, x, targets, shares)
     if found is None:
         return False
-    # These hold no layers, so `__setattr__` would have nothing to check.
-    vars(model).update(
-        steps_trained=model.steps_trained + 1, last_step=(before, values_of(engine.weights))
-    )
-    total = float(found[1].dot(shares))
-    trainer.scores.add(Scored(total, [total], list), y, found[:1])
+    try:  # a metric may read the weights or the rate, which `Trainer.step` has not yet moved here
+        total = float(found[1].dot(shares))
+        trainer.scores.add(Scored(total, [total], list), y, found[:1])
+    finally:  # the optimizer's slots have moved already
+        hand_over(learning, found[2:])
+        optimizer.iterations += 1
+        # These hold no layers, so `__setattr__` would have nothing to check.
+        vars(model).update(
+            steps_trained=model.steps_trained + 1, last_step=(before, values_of(engine.weights))
+        )
     return True
 
 
 def _as_built_in(model: Runnable) -> bool:
     """Whether a script has put no method of its own in the place of one that a replay skips."""
-    return getattr(model.forward, "__func__", None) is Runnable.forward and not (
-        "step" in vars(model.optimizer) or seeding.within_moment()
-    )
+    own = vars(model.optimizer)
+    if "step" in own or "move" in own:
+        return False
+    return getattr(model.forward, "__func__", None) is Runnable.forward

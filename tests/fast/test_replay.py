@@ -352,3 +352,53 @@ def test_the_shortest_way_to_a_prediction_keeps_its_checks_and_follows_changes()
         model.predict_on_batch(x * 30 / 255)
     model.layers[0].offset = 1.0
     np.testing.assert_allclose(model.predict_on_batch(x * 51.0)[0], x.ravel() / 5 + 1, rtol=1e-6)
+
+
+def test_a_model_may_override_a_default_of_its_class():
+    class Tempered(minidl.Model):
+        temperature = 1.0
+
+        def call(self, x):
+            return x / self.temperature
+
+    model, x = Tempered(), np.ones((1, 3), np.float32)
+    assert model(x)[0, 0] == 1
+    model.temperature = 2.0
+    assert model(x)[0, 0] == 0.5
+
+
+def test_a_list_is_still_watched_when_an_equal_one_has_taken_its_place():
+    model, x = chain((3,), layer := Scaled()), np.ones((1, 3), np.float32)
+    before = [model.predict_on_batch(x) for _ in range(2)][-1]
+    layer.factors = list(layer.factors)
+    model.predict_on_batch(x)
+    layer.factors.append(3.0)
+    np.testing.assert_array_equal(model.predict_on_batch(x), 3 * before)
+
+
+def test_a_hand_written_layer_learns_though_it_was_built_late():
+    class Shift(layers.Layer):
+        def build(self, input_shape):
+            self.shift = self.add_weight("shift", (), "zeros")
+
+        def forward(self, x, training):
+            def backward(dy):
+                self.shift.grad += dy.sum()
+                return dy
+
+            return x + self.shift.value, backward
+
+    class Growing(minidl.Model):
+        def __init__(self):
+            super().__init__()
+            self.first, self.later, self.grown = layers.Dense(1), Shift(), False
+
+        def call(self, x):
+            return self.later(self.first(x)) if self.grown else self.first(x)
+
+    model = Growing()
+    model.compile("sgd", "mse")
+    for grown in (False, True):
+        model.grown = grown
+        model.fit(np.zeros((4, 3)), np.ones(4), verbose=0)
+    assert model.later.shift.value > 0

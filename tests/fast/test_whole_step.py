@@ -1,6 +1,8 @@
 """`fit` with each step in one compiled call, against `fit` with no replay, bit for bit."""
 
+import gc
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -74,7 +76,26 @@ def halving():
     return optimizers.schedules.ExponentialDecay(0.1, 3, 0.5)
 
 
+def with_a_metric_that_reads_the_rate():
+    model = classifier(optimizer=optimizers.SGD(halving()))
+
+    def rate(y_true, y_pred):
+        return np.full(len(y_true), float(model.optimizer.learning_rate))
+
+    model.compile(model.optimizer, SPARSE, [rate])
+    return fitted(model)
+
+
+def after_a_spell_in_float64():
+    model = classifier()
+    return [
+        one for dtype in ("float32", "float64", "float32") for one in fitted(model.astype(dtype))
+    ]
+
+
 STORIES = {
+    "metric": with_a_metric_that_reads_the_rate,
+    "astype": after_a_spell_in_float64,
     "sigmoid": lambda: fitted(
         classifier(units=1, activation="sigmoid", loss="binary_crossentropy")
     ),
@@ -112,7 +133,26 @@ def with_own_forward():
     return [*fitted(model), calls]
 
 
+def with_batch_norm_in_both_modes():
+    minidl.utils.set_random_seed(1)
+    images, norm = minidl.Input(IMAGES.shape[1:]), layers.BatchNormalization(momentum=0.5)
+    x = layers.Dense(5)(layers.Flatten()(images))
+    both = layers.Add()([norm(x), norm(x, training=False)])
+    model = minidl.Model(images, layers.Dense(2, "softmax")(both))
+    model.compile("adam", SPARSE)
+    return fitted(model)
+
+
+def with_own(method, replacement):
+    model = classifier()
+    setattr(model.optimizer, method, replacement)
+    return fitted(model)
+
+
 OTHERS = {
+    "batch norm in both modes": with_batch_norm_in_both_modes,
+    "own update": lambda: with_own("update", lambda w, g, *slots: w - g / 100),
+    "own move": lambda: with_own("move", lambda weights: None),
     "clipping": lambda: fitted(classifier(optimizer=optimizers.Adam(clipnorm=0.01))),
     "penalty": lambda: fitted(classifier(kernel_regularizer=regularizers.L2(0.1))),
     "squared error": lambda: fitted(classifier(units=1, activation=None, loss="mse")),
@@ -182,3 +222,20 @@ def test_a_step_that_goes_wrong_leaves_all_as_the_long_way_does(whole_steps_in, 
         return [repr(error.value), *fitted(model)]
 
     assert whole_steps_in(story) > 10
+
+
+def test_a_new_optimizer_frees_the_slots_of_the_old_one():
+    fitted(model := classifier())
+    slot = weakref.ref(model.optimizer.slots(model.weights[0])[0])
+    model.compile("sgd", SPARSE)
+    gc.collect()
+    assert slot() is None
+
+
+def test_a_model_is_freed_though_its_weights_lead_back_to_it():
+    fitted(model := classifier())
+    model.gradients(IMAGES, LABELS, training=True)
+    gone = weakref.ref(model)
+    del model
+    gc.collect()
+    assert gone() is None

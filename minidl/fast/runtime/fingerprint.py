@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+_LITERALS = int, float, complex, str, bytes, frozenset, slice, np.generic
+
 
 def fingerprint(function: Any) -> list[Any]:
     """The bytecode and constants of `function` and of all that it calls, wherever they are defined.
@@ -28,7 +30,7 @@ def fingerprint(function: Any) -> list[Any]:
             visit(value.co_consts)
         elif isinstance(value, np.ndarray):
             found.append((value.dtype, value.shape, value.tobytes()))
-        elif isinstance(value, int | float | complex | str | bytes | frozenset | np.generic):
+        elif isinstance(value, _LITERALS):
             found.append(repr(value))
         else:
             found.append(getattr(value, "__qualname__", type(value).__name__))

@@ -5,7 +5,6 @@ snapshot for free, and `is` tells whether a weight has changed.
 """
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any, NoReturn, Self
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from minidl.graph.values import values_of
 from minidl.layer import Array
+from minidl.support.changes import same_objects
 
 
 class Watch:
@@ -74,7 +74,7 @@ def _stop(model: Any, what: str, values: Sequence[Array], inputs: Sequence[Array
             "may hold NaN."
         )
         before, after = model.last_step
-        if len(after) == len(values) and all(map(operator.is_, after, values)):
+        if same_objects(after, values):
             values = before
             model.optimizer.state.clear()  # its momentum points the way that failed
             model.optimizer.iterations = 0

@@ -1,5 +1,7 @@
 """The optimizers' kernels."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
@@ -101,3 +103,31 @@ def test_an_update_never_writes_into_an_earlier_value():
         optimizer.step(weights)
         seen.append(weights[0].value[0])
     np.testing.assert_array_equal(np.array(seen)[:, 0], -np.arange(8))
+
+
+def test_keeping_one_weights_value_keeps_no_memory_of_the_others():
+    optimizer, weights = optimizers.SGD(), weights_for_kernels()
+    for _ in range(8):
+        optimizer.step(weights)
+        bias = weights[1].value
+        assert bias.base is None or bias.base.nbytes < weights[0].value.nbytes
+
+
+def test_slots_from_another_kind_of_optimizer_are_refused():
+    optimizer, weights = optimizers.Adam(), weights_for_kernels()
+    optimizer.state = {weight: [] for weight in weights}
+    with pytest.raises(ValueError, match="not enough values"):
+        optimizer.step(weights)
+
+
+def test_an_optimizer_of_your_own_need_not_be_hashable():
+    @dataclass
+    class Halving(optimizers.Optimizer):
+        def __post_init__(self):
+            super().__init__(0.1)
+
+        def update(self, w, g):
+            return w / 2
+
+    Halving().step(weights := weights_for_kernels())
+    assert weights[1].value.tolist() == [0.5] * 3

@@ -13,7 +13,7 @@ GAIN, TABLE, UNUSED = 2.0, np.arange(2000), 7
 
 @inlined
 def inner(x, power=3):
-    return x ** power * GAIN + TABLE[1500]
+    return x ** power * GAIN + TABLE[1500] + TABLE[3:9].sum()
 
 @linked
 def outer(x):
@@ -45,6 +45,7 @@ def key(old="", new=""):
         ("- 1", "- 2"),
         ("power=3", "power=2"),
         ("2.0", "2"),
+        ("3:9", "4:9"),  # from Python 3.14 on, such a slice is one constant
         ("np.arange(2000)", "np.arange(2000) * (np.arange(2000) != 1500)"),
         ("@inlined", "@linked"),
     ],
