@@ -26,8 +26,9 @@ from parity.bench.model_rows import model_rows
 from parity.bench.row import SIDES, Row
 from parity.bench.summary import summaries
 from parity.bench.task_rows import task_rows
+from parity.bench.workflow_rows import workflow_rows
 
-ROWS = [*model_rows(), *task_rows()]
+ROWS = [*model_rows(), *task_rows(), *workflow_rows()]
 _PACKAGES = ("minidl", "numpy", "numba", "keras", "tensorflow", "torch", "onnxruntime")
 
 

@@ -17,9 +17,9 @@ def _jpegs(count: int, height: int, width: int) -> Input:
 
 _EXPORT = Input("yolo-export", "inputs.yolo_export", {"frames": 50})
 _CROPS = Input("ball-crops", "inputs.ball_crops")
-_PHOTOS = Input("batters", "inputs.batters", {"per_class": 40})
-_TRANSFER_RUN, _CNN_RUN = (
-    Input(f"{m}-run", "commands.train_run", {"photos": _PHOTOS.name, "model": m}, inputs=(_PHOTOS,))
+PHOTOS = Input("batters", "inputs.batters", {"per_class": 40})
+TRANSFER_RUN, _CNN_RUN = (
+    Input(f"{m}-run", "commands.train_run", {"photos": PHOTOS.name, "model": m}, inputs=(PHOTOS,))
     for m in ("transfer", "cnn")
 )
 _PREDICT_B0 = (
@@ -91,18 +91,18 @@ def _command_rows() -> Iterator[Row]:
     cached = replace(_python("-c", _PREDICT_B0), side="baseline", variant="kernels cached")
     yield row("first/b0", "B0's first prediction ever", 1, first("-c", _PREDICT_B0), cached)
 
-    for name, run in (("train", _TRANSFER_RUN), ("train-cnn", _CNN_RUN)):
+    for name, run in (("train", TRANSFER_RUN), ("train-cnn", _CNN_RUN)):
         model = run.options["model"]
         # Making the run folder is the same command, so it serves as the warm-up.
-        entry = _python("-m", "minidl", "train", _PHOTOS, "--model", model, warm_ups=0)
+        entry = _python("-m", "minidl", "train", PHOTOS, "--model", model, warm_ups=0)
         title = f"`minidl train --model {model}`, 200 photos"
         yield row(f"run/{name}", title, 1, replace(entry, inputs=(run,)))
     for what, command, *arguments in (
-        ("200 photos", "check", _PHOTOS),
-        ("the test split", "evaluate", _TRANSFER_RUN),
-        ("200 photos", "predict", _TRANSFER_RUN, _PHOTOS),
-        ("two runs", "compare", _CNN_RUN, _TRANSFER_RUN),
-        ("the transfer run", "report", _TRANSFER_RUN),
+        ("200 photos", "check", PHOTOS),
+        ("the test split", "evaluate", TRANSFER_RUN),
+        ("200 photos", "predict", TRANSFER_RUN, PHOTOS),
+        ("two runs", "compare", _CNN_RUN, TRANSFER_RUN),
+        ("the transfer run", "report", TRANSFER_RUN),
         ("50 frames", "crops", _EXPORT),
     ):
         entry = _python("-m", "minidl", command, *arguments)
