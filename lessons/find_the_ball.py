@@ -180,8 +180,11 @@ r"""
 The accuracy on crops hardly moved, while most of the false finds went away. That score could not
 tell a useless finder from a good one. Score a model on the task that it is for.
 
-`minidl train EXPORT --find ball` does all this on your own labelled frames. [Finding a small
-object](../docs/finding.md) describes it, with its results on real matches.
+`minidl train EXPORT --find ball` does all this on your own labelled frames. Real matches are
+harder than drawn ones, so it adds two ideas. It cuts balls out and pastes them at other players'
+feet, to have more examples. And it takes a second look at each peak, mirrored and zoomed, since a
+boot seldom looks like a ball in every view. [Finding a small object](../docs/finding.md) has the
+rest, and its results.
 
 ## Questions
 

@@ -149,7 +149,7 @@ def _add_training(train: argparse.ArgumentParser) -> None:
     add(
         "--epochs",
         type=int,
-        help="of fine-tuning, or of the cnn (default: by the number of images)",
+        help="of fine-tuning or the cnn (default: by the number of images), or of a finder (120)",
     )
     add(
         "--augment",

@@ -16,6 +16,7 @@ from minidl.workflow.demo.neighbours import Neighbours
 from minidl.workflow.demo.photos import Photos
 from minidl.workflow.finding.answering import Searcher
 from minidl.workflow.finding.finder import Finder
+from minidl.workflow.finding.network import heat_map
 from minidl.workflow.reporting.heatmaps import heat_maps, with_heat
 from minidl.workflow.reporting.pages import jpeg_url
 from minidl.workflow.run.folder import RunFolder
@@ -101,7 +102,7 @@ class FinderView:
         found = [find | {"x": find["x"] * zoom, "y": find["y"] * zoom} for find in answer["found"]]
         shown: dict[str, Any] = {"photo": picture(annotated(photo.copy(), {"found": found}))}
         if in_full:
-            heat = self.finder.heat_map(self.finder.sizes.scaled(frame))
+            heat = heat_map(self.finder.model, self.finder.sizes.scaled(frame))
             shown["heat"] = picture(with_heat(photo, heat))
             shown["close_ups"] = list(map(picture, self._patches(frame, answer["found"])))
         return shown

@@ -6,13 +6,14 @@ import numpy as np
 
 from minidl.data import read_image
 from minidl.data.yolo.scenes import Scene
-from minidl.workflow.finding.finder import Finder, Sizes, peaks_of
+from minidl.workflow.finding.finder import Finder, Sizes
+from minidl.workflow.finding.network import heat_map, peaks_of
 from minidl.workflow.finding.pasting import cut_out
 from minidl.workflow.finding.patches import Stock, squares
 from minidl.workflow.finding.scoring import centres, distances, widths
 
 _MOST_FRAMES, _MOST_SEARCHED = 1500, 50  # that are cut from, and that one search goes through
-_MOST_OBJECTS = 10_000
+_MOST_OBJECTS, _MOST_CUTOUTS = 10_000, 1000  # so the more real objects, the fewer are pasted
 _FROM_A_FRAME = 40  # the most squares of one kind, each time that a frame is read
 _ENOUGH = 3000  # squares of each kind of background to begin with
 _LEAST_KEPT = 0.002  # the probability of a false peak
@@ -37,7 +38,8 @@ def first_stock(scenes: Sequence[Scene], sizes: Sizes, rng: np.random.Generator)
         boxes = rng.permutation(targets[widths(targets) > 0])[: _MOST_OBJECTS // len(chosen)]
         for square, box in zip(squares(frame, centres(boxes)), boxes, strict=True):
             stock.objects.append(square)
-            if cutout := cut_out(square, box[2:] - box[:2]):
+            cutout = cut_out(square, box[2:] - box[:2])
+            if cutout and len(stock.cutouts) < _MOST_CUTOUTS:
                 stock.cutouts.append(cutout)
     stock.background += stock.likely
     if not stock.background:
@@ -51,7 +53,8 @@ def add_false_finds(
     """Keep each frame's strongest false peaks. Count the frames, and the false finds above 0.5."""
     chosen, count = _some(scenes, _MOST_SEARCHED, rng), 0
     for frame, targets, _ in _scaled(chosen, finder.sizes):
-        false = _clear_of(targets, peaks_of(finder.heat_map(frame), _LEAST_KEPT), finder.sizes)
+        peaks = peaks_of(heat_map(finder.model, frame), _LEAST_KEPT)
+        false = _clear_of(targets, peaks, finder.sizes)
         stock.background += squares(frame, false[:_FROM_A_FRAME, :2])
         count += int((false[:, 2] >= 0.5).sum())
     return {"frames": len(chosen), "false_finds": count}

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from minidl.workflow.finding.finder import FIELD, STRIDE
+from minidl.workflow.finding.network import FIELD, STRIDE
 from minidl.workflow.finding.pasting import Cutout, pasted
 from minidl.workflow.finding.variations import moved, relit
 

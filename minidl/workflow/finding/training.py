@@ -14,7 +14,8 @@ from minidl.support.terminal import note
 from minidl.support.words import counted
 from minidl.utils import set_random_seed
 from minidl.workflow.finding.cutting import add_false_finds, first_stock
-from minidl.workflow.finding.finder import Finder, Sizes, build_network
+from minidl.workflow.finding.finder import Finder, Sizes
+from minidl.workflow.finding.network import build_network
 from minidl.workflow.finding.scoring import widths
 
 EPOCHS, _PATCHES, _BATCH = 120, 5000, 64  # an epoch is that many new patches

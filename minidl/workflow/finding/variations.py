@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from minidl.workflow.finding.finder import patches_at
+from minidl.workflow.finding.network import patches_at
 
 _ZOOM, _STRETCH, _LIGHT, _TINT = 0.25, 0.08, 0.4, 0.1  # the most, as logarithms
 _TURN = 0.25  # the most, in radians

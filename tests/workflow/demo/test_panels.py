@@ -10,7 +10,8 @@ from minidl.data import read_image
 from minidl.workflow.demo import panels
 from minidl.workflow.demo.inside import Inside
 from minidl.workflow.demo.panels import Panels
-from minidl.workflow.finding.finder import Finder, Sizes, build_network
+from minidl.workflow.finding.finder import Finder, Sizes
+from minidl.workflow.finding.network import build_network
 from minidl.workflow.run.folder import write_json
 from tests.data.clips import cut_off, noise, write_clip
 

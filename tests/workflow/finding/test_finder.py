@@ -3,27 +3,20 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from minidl.workflow.finding.finder import (
-    FIELD,
-    MARGIN,
-    STRIDE,
-    Finder,
-    Sizes,
-    build_network,
-    peaks_of,
-)
+from minidl.workflow.finding.finder import Finder, Sizes
+from minidl.workflow.finding.network import FIELD, MARGIN, STRIDE, build_network, heat_map, peaks_of
 from minidl.workflow.finding.scoring import Scores, Searched
 from minidl.workflow.finding.training import further_odds
 
 
 def test_a_cell_of_the_map_is_the_answer_for_the_patch_around_it():
-    finder = Finder(build_network(), Sizes(430 * 810, 10))
+    model = build_network()
     frame = np.random.default_rng(0).integers(0, 256, (430, 810, 3), np.uint8)
-    heat = finder.heat_map(frame)
+    heat = heat_map(model, frame)
     assert heat.shape == (54, 102)
     for row, column in ((3, 5), (44, 47), (45, 48), (2, 96), (50, 2)):  # in several tiles
         top, left = row * STRIDE - MARGIN, column * STRIDE - MARGIN
-        alone = finder.model.predict_on_batch(frame[None, top : top + FIELD, left : left + FIELD])
+        alone = model.predict_on_batch(frame[None, top : top + FIELD, left : left + FIELD])
         assert heat[row, column] == pytest.approx(alone.item(), abs=1e-6)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from minidl.workflow.finding import patches as module
-from minidl.workflow.finding.finder import FIELD, STRIDE
+from minidl.workflow.finding.network import FIELD, STRIDE
 from minidl.workflow.finding.pasting import cut_out
 from minidl.workflow.finding.patches import SIDE, Stock, squares
 
