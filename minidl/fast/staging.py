@@ -145,11 +145,12 @@ def _next_run(steps: Sequence[Instruction], first: int, ends: list[int]) -> Sequ
         is_streamed = _weight_count([steps[end]]) > STREAMED  # so it should see as many as it can
         if later >= 2 * samples and (4 * handed <= CACHED or is_streamed):
             return steps[first:end]
-    if _weight_count(steps[first:last]) > STREAMED:  # spare the early steps the large groups
-        largest = max(_size(step.output) for step in steps[first:last])
-        for end in reversed(earlier):
-            if _weight_count(steps[first:end]) <= 2 * CACHED:
-                return steps[first : end if 2 * _size(steps[end - 1].output) <= largest else last]
+    # Many weights call for large groups. Early steps that have few of them are spared that.
+    if _weight_count(steps[first:last]) > STREAMED:
+        light = (end for end in earlier if _weight_count(steps[first:end]) <= 2 * CACHED)
+        end = max(light, default=first + 1)
+        if _largest(steps[end - 1 : last]) < _largest(steps[first:last]):
+            return steps[first:end]
     return steps[first:last]
 
 
@@ -161,8 +162,12 @@ def _size(value: Symbol) -> int:
     return math.prod(size or 1 for size in value.shape[1:])
 
 
+def _largest(steps: Sequence[Instruction]) -> int:
+    return max(_size(step.output) for step in steps)
+
+
 def _samples(steps: Sequence[Instruction]) -> int:
-    return samples_in_cache(max(_size(step.output) for step in steps))
+    return samples_in_cache(_largest(steps))
 
 
 def samples_in_cache(size: int) -> int:

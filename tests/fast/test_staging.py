@@ -6,7 +6,7 @@ import pytest
 import minidl
 from minidl import layers
 from minidl.fast import staging, substitution
-from tests.fast.comparing import assert_engines_agree, lowered, quarters
+from tests.fast.comparing import assert_engines_agree, chain, lowered, quarters
 
 rng = np.random.default_rng(0)
 
@@ -36,3 +36,13 @@ def test_stretches_run_in_stages_with_the_same_result(monkeypatch, training, unf
     split = [s for s in steps if isinstance(s.layer, staging.Stage) and s.layer.samples <= 8]
     assert split
     assert_engines_agree(model, xs, training, watch_inputs=unfrozen == 99)
+
+
+def test_early_steps_with_few_weights_keep_small_groups_in_a_heavy_model(monkeypatch):
+    monkeypatch.setattr(staging, "CACHED", 2048)
+    monkeypatch.setattr(staging, "STREAMED", 10_000)
+    early = [layers.Conv2D(8, 1) for _ in range(3)]
+    late = [layers.Conv2D(8, 7, padding="same") for _ in range(6)]
+    model = chain((16, 16, 3), *early, layers.Conv2D(8, 1, 2), *late)
+    steps = substitution.optimise(model.lower([(None, 16, 16, 3)], False)).instructions
+    assert [one.layer.samples for one in steps if isinstance(one.layer, staging.Stage)] == [1, 16]

@@ -116,8 +116,8 @@ class Convolution(Linear):
         return pad(x, self.sweep.margins)
 
     def convolve(self, padded: Array, y: Array, shortcut: Array) -> None:
-        patches, finish = (self.sweep.starts(len(y)), self.sweep.taps), from_weights(self.finish)
-        matmul.convolve(padded, *patches, self.layer.kernel.value, *finish, y, other=shortcut)
+        starts, taps, w = self.sweep.starts(len(y)), self.sweep.taps, self.layer.kernel.value
+        matmul.convolve(padded, starts, taps, w, *from_weights(self.finish), y, other=shortcut)
 
     def add_weight_gradient(self, padded: Array, dz: Array) -> None:
         patches = self.sweep.starts(len(dz)), self.sweep.taps

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from minidl.fast.kernels import matmul
+from minidl.fast.kernels.activations import Activation
 from minidl.fast.kernels.moving import pad
 from minidl.fast.kernels.offset_tables import Sweep
 from minidl.fast.kernels.summing import accumulate, add_up, table, zeros
@@ -36,8 +37,8 @@ class Narrow(Convolution):
         width = window.size[1]
         return 3 * (width + (together - 1) * window.strides[1]) <= 2 * together * width
 
-    def _widened(self) -> tuple[Array, ...]:
-        """The wide kernel, and the scale and shift of its filters."""
+    def _widened(self) -> tuple[Array, Array, Array, Activation]:
+        """The wide kernel, and the scale, shift and activation of its filters."""
         height, width, channels, filters = self.layer.kernel.shape
         cell, across = channels * filters, self.sweep.window.strides[1]
         margins = (0, 0), (self.extra, self.extra)
@@ -50,12 +51,13 @@ class Narrow(Convolution):
         shape = len(self.wide.taps), self.together * filters
         past_zeros, copies = table((2, self.extra * cell))[1:], table((self.together, 0))
         kernel = add_up(padded, rows, past_zeros, shape)
-        return kernel, *(add_up(one, copies, table(), shape[1:]) for one in self.finish()[:2])
+        *numbers, activation = self.finish()
+        scale, shift = (add_up(one, copies, table(), shape[1:]) for one in numbers)
+        return kernel, scale, shift, activation
 
     def convolve(self, padded: Array, y: Array, shortcut: Array) -> None:
-        starts, activation = self.wide.starts(len(y)), from_weights(self.finish)[2]
-        wide = from_weights(self._widened)
-        matmul.convolve(padded, starts, self.wide.taps, *wide, activation, y, other=shortcut)
+        starts, taps = self.wide.starts(len(y)), self.wide.taps
+        matmul.convolve(padded, starts, taps, *from_weights(self._widened), y, other=shortcut)
 
     def add_weight_gradient(self, padded: Array, dz: Array) -> None:
         height, width, channels, filters = self.layer.kernel.shape

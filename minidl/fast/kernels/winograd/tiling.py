@@ -13,7 +13,7 @@ from minidl.fast.kernels.winograd.transforms import (
     Scheme,
     by_windows,
 )
-from minidl.layer import Array
+from minidl.layer import Array, Shape
 from minidl.layers.window import Window
 
 NARROWEST = 16  # channels or filters; this also fills a vector on every processor
@@ -65,20 +65,20 @@ def forward_tiling(sweep: Sweep, filters: int, pooled: bool = False) -> Tiling:
     inputs = sweep.grid[: stride * (pool * height - 1) + 3, : stride * (pool * width - 1) + 3]
     scheme, beside = STRIDE_1 if stride == 1 else STRIDE_2, pooled * stride * sweep.channels
     steps = beside, beside * sweep.padded_shape[2]
-    return Tiling(scheme, inputs, _grid(height, width, filters), steps)
+    return Tiling(scheme, inputs, _grid((height, width), filters), steps)
 
 
 def backward_tiling(sweep: Sweep, filters: int) -> Tiling:
     """From dy to dx, for the flipped kernel."""
-    dy, dx = _grid(*sweep.positions, filters), _grid(*sweep.shape[1:])
+    dy, dx = _grid(sweep.positions, filters), _grid(sweep.shape[1:3], sweep.channels)
     (top, _), (left, _) = sweep.margins
     if sweep.window.strides[0] == 1:
         return Tiling(STRIDE_1, _moved(dy, 2 - top, 2 - left), dx)
     return Tiling(STRIDE_2_BACKWARD, _moved(dy, 1, 1), _moved(dx, top, left))
 
 
-def _grid(height: int, width: int, channels: int) -> Array:
-    return np.arange(height * width, dtype=np.int64).reshape(height, width) * channels
+def _grid(size: Shape, channels: int) -> Array:
+    return np.arange(math.prod(size), dtype=np.int64).reshape(size) * channels
 
 
 def _moved(grid: Array, down: int, right: int) -> Array:
