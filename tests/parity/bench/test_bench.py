@@ -71,7 +71,7 @@ def test_rows_name_real_tasks_and_the_summary_names_real_rows():
     for task in {one.task for entry in entries for one in (entry, *entry.inputs)}:
         module, name = task.split(".")
         source = Path(bench.__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
-        assert f"def {name}(" in source or f"class {name}:" in source
+        assert any(line in source for line in (f"def {name}(", f"class {name}:", f"class {name}("))
     for pattern in {pattern for work in WORKS for pattern in work.patterns}:
         assert any(fnmatchcase(name, pattern) for name in BY_NAME)
 
