@@ -29,8 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         try:
             from lessons.support.site import build_site
         except ImportError as error:
-            error.add_note('In a clone of the project, run: pip install -e ".[site]"')
-            raise
+            advice = 'in minidl\'s clone, pip install -e ".[site]"'
+            raise ImportError(f"Building the site needs an extra: {advice}") from error
         build_site(options.folder)
     else:
         list_chapters()
