@@ -58,7 +58,8 @@ def _row(network: str, work: str, batch: int) -> Row:
     together = {"train": 10_000, "predict": 8 if batch <= 32 else 4}.get(task) if small else None
     for_keras = given | {"together": together} if together else given
     entries = [
-        Entry("minidl", f"with_minidl.{task}", given, inputs=files),
+        # minidl records its fourth run, so its fifth is the first that is like the rest.
+        Entry("minidl", f"with_minidl.{task}", given, inputs=files, warm_ups=5),
         *keras_entries(f"with_keras.{task}", for_keras, files),
         Entry("torch", f"with_torch.{work}", options, "", KEEP_FREED_MEMORY, files),
     ]

@@ -18,7 +18,7 @@ import numpy as np
 from minidl.fast.runtime import recording
 from minidl.layer import Array
 
-IDLE = 2.0  # seconds without work after which large buffers are given back
+IDLE = 20.0  # seconds without work after which large buffers are given back
 _FLOAT32 = np.dtype(np.float32)
 
 

@@ -100,7 +100,10 @@ def command(before: str, after: str) -> Results:
         ),
         ["images", str(old["samples"]), str(new["samples"]), ""],
     ]
-    changes = [f"{key}: {a} -> {b}" for key, (a, b) in result["changed_settings"].items()]
+    changes = [
+        f"{key}: " + " -> ".join("not set" if one is None else str(one) for one in both)
+        for key, both in result["changed_settings"].items()
+    ]
     changes += [] if result["same_images"] else ["the images"]
     runs = result["before"], result["after"]
     lines = [f"{run['run']}: {caveat}" for run in runs for caveat in run["caveats"]]

@@ -195,7 +195,7 @@ class Errors:
         elif most >= max(2, self.count / 4):
             cause = f"In {most} of {errors}, {first!r} and {second!r} are mixed up."
         else:
-            cause = f"No pair of classes stands out in the {errors}."
+            cause = f"With {errors}, no pair of classes stands out."
             action = "Look for what the wrong answers have in common, and add images like them."
             yield 0, Diagnosis(cause, action)
             return
