@@ -1,8 +1,8 @@
 """Cross-entropy from logits z and targets y, with its slope by z.
 
-Each kernel writes one term of the loss for each row, and the slopes. With `shares`, one for each
-row, it multiplies the slopes by them, which makes them the gradient of a training step. It then
-also stops at a term that is not finite, so that a replayed step ends before it moves any weight.
+Each kernel writes the terms of the loss, and the slopes. With `shares`, one for each term, it
+multiplies the slopes by them, which makes them the gradient of a training step. It then also stops
+at a term that is not finite, so that a replayed step ends before it moves any weight.
 """
 
 import math

@@ -35,14 +35,15 @@ def _pillow_agrees(down_first: bool) -> bool:
     image = Image.fromarray(np.random.default_rng(0).integers(0, 256, shape, np.uint8))
     ours = np.empty((16, 16, 3), np.uint8)
     _two_passes(ours, image, *image.size, down_first)
-    return np.array_equal(ours, image.resize((16, 16), Image.Resampling.BILINEAR))
+    return np.array_equal(ours, np.asarray(image.resize((16, 16), Image.Resampling.BILINEAR)))
 
 
 def _two_passes(
     out: np.ndarray, image: Image.Image, width: float, height: float, down_first: bool
 ) -> None:
     # Pillow keeps four bytes a pixel, and so they are also quicker to transpose.
-    x = np.frombuffer(image.tobytes("raw", "RGBX"), np.uint8).reshape(image.height, -1, 4)
+    pixels = np.frombuffer(image.tobytes("raw", "RGBX"), np.uint8)
+    x: np.ndarray = pixels.reshape(image.height, -1, 4)
     if down_first:
         x = _with_rows(x, height, len(out))
     x = cv2.transpose(_with_rows(cv2.transpose(x), width, out.shape[1]))

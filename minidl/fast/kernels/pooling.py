@@ -114,7 +114,7 @@ class Pooler:
         return y, winners
 
     def backward(self, dy: Array, winners: Array, line: tuple[Array, ...] = ()) -> Array:
-        """dx. A `line` (x, slope, offset) adds x · slope + offset to it."""
+        """dx. Batch norm gives a `line` (x, slope, offset), to add x · slope + offset to it."""
         (windows, marks), dx = self._back, buffers.empty((len(dy), *self.sweep.shape[1:]))
         tasks = tasks_for(dx.size, len(dx), 1 << 12)
         _backward_kernel(*self._kind)(

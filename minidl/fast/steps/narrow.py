@@ -18,6 +18,7 @@ class Narrow(Convolution):
     """Neighbouring output pixels share a vector, as if they were one pixel with more filters.
 
     That pixel's kernel is wider: a copy of the layer's for each neighbour, moved along, in zeros.
+    Zero times NaN is NaN, so a value that is not finite reaches all the pixels of its vector.
     """
 
     def __init__(self, chain: list[Site]) -> None:

@@ -101,7 +101,7 @@ class DilatedDepthwise(Linear):
         def backward(dy: Array) -> Array | None:
             dz = self.unfinish(dy, y)
             if self.learns:
-                depthwise.add_weight_gradient(x, self.sweep.cells, dz, kernel.grad)
+                depthwise.add_weight_gradient(x, self.sweep.cells, dz, gradient_of(kernel))
             if not self.needs_dx:
                 return None
             dx, plain = buffers.empty(x.shape), unfinished(self.filters)

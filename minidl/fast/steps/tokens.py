@@ -15,6 +15,7 @@ from minidl.fast.steps.base import Compiled, Site
 from minidl.fast.steps.convolution import Convolution
 from minidl.fast.steps.operations import contract, terms_of
 from minidl.layer import Array, Backward
+from minidl.optimizers.clipping import gradient_of
 
 
 class NormalizeRows(Compiled):
@@ -152,7 +153,7 @@ class LookUp(Compiled):
     def forward(self, x: Array, training: bool) -> tuple[Array, Backward]:
         def backward(dy: Array) -> Array | None:
             if self.layer.trainable:
-                add_rows(dy, np.rint(x).astype(np.int64), self.layer.embeddings.grad)
+                add_rows(dy, np.rint(x).astype(np.int64), gradient_of(self.layer.embeddings))
             return np.zeros_like(x) if self.needs_dx else None
 
         return self.layer.forward(x, training)[0], backward

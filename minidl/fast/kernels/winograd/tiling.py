@@ -21,7 +21,7 @@ PAD = 16  # a cache line between points, or they would all compete for one place
 
 
 def pays(sweep: Sweep, filters: int) -> bool:
-    """The one rule. It leaves out the batch's size, so a sample's result does not depend on it.
+    """Whether tiles are quicker. The batch's size is left out, so that no result depends on it.
 
     With few channels the transforms cost more than the products save. A small or thin image leaves
     its tiles part empty, and has too few of them to be worth transforming the kernel for.
