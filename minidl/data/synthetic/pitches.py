@@ -1,11 +1,6 @@
-"""Drawn frames of a football match, written as a YOLO export."""
-
-from pathlib import Path
+"""Drawn frames of a football match."""
 
 import numpy as np
-
-from minidl.data.splits import SPLITS
-from minidl.support.files import PathLike
 
 HEIGHT, WIDTH = 216, 384
 _FINE = 3  # shapes are drawn this many times too large, so that their edges come out soft
@@ -42,23 +37,3 @@ def draw_frame(rng: np.random.Generator, players: int = 10) -> tuple[np.ndarray,
     pen.ellipse(ball, (int(rng.integers(205, 256)),) * 3)
     pixels = np.asarray(picture.reduce(_FINE)) + rng.normal(0, 6, (HEIGHT, WIDTH, 1))
     return pixels.clip(0, 255).astype(np.uint8), np.array([ball, *boxes]) / _FINE
-
-
-def write_export(folder: PathLike, frames: tuple[int, ...] = (60, 30, 30), seed: int = 0) -> Path:
-    """Write that many train, validation and test frames, with the classes ball and player."""
-    from PIL import Image
-
-    root, rng = Path(folder), np.random.default_rng(seed)
-    lines = ["names: [ball, player]"]
-    for split, key, count in zip(SPLITS, ("train", "val", "test"), frames, strict=True):
-        lines.append(f"{key}: {split}/images")
-        for part in ("images", "labels"):
-            (root / split / part).mkdir(parents=True, exist_ok=True)
-        for number in range(count):
-            pixels, boxes = draw_frame(rng)
-            Image.fromarray(pixels).save(root / split / "images" / f"{number}.jpg", quality=92)
-            starts, ends = boxes[:, :2] / (WIDTH, HEIGHT), boxes[:, 2:] / (WIDTH, HEIGHT)
-            rows = np.column_stack([np.arange(len(boxes)) > 0, (starts + ends) / 2, ends - starts])
-            np.savetxt(root / split / "labels" / f"{number}.txt", rows, "%g")
-    (root / "data.yaml").write_text("\n".join(lines) + "\n", encoding="utf-8")
-    return root

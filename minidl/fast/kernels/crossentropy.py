@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minidl.fast.kernels.channelwise import NOTHING, constant
-from minidl.fast.kernels.rowwise import ROWS, exp_below, row_scores
+from minidl.fast.kernels.rowwise import ROWS, exp_below, row_scores, top_scores
 from minidl.fast.runtime import buffers
 from minidl.fast.runtime.cache import formula
 from minidl.fast.runtime.cpu import LANES
@@ -20,7 +20,6 @@ from minidl.fast.runtime.simd import (
     fma,
     full,
     load,
-    row_maxima,
     row_sums,
     spaced,
     store,
@@ -41,11 +40,7 @@ def _categorical(
     start, stop = share(task, tasks, len(terms))
     for i in range(start, stop, ROWS):
         rows, each = spaced(i, stop, width, ROWS), spaced(i, stop, 1, ROWS)
-        top = full(ROWS, 1, -math.inf)
-        for at in range(0, width, LANES):
-            scores = row_scores(z, ones, rows, at)
-            top = where(scores > top, scores, top)
-        top = row_maxima(top)
+        top = top_scores(z, ones, rows)
         gap = mass = total = full(ROWS, 1, 0.0)
         for at in range(0, width, LANES):
             truth = load(y, rows, at, width - at, 1)

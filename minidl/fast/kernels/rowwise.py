@@ -119,17 +119,23 @@ def row_scores(x: Floats, ones: Floats, rows: Any, at: int) -> Any:
     return where(load(ones, 0, at, n, 1) > 0.0, load(x, rows, at, n, 1), -math.inf)
 
 
+@inlined
+def top_scores(x: Floats, ones: Floats, rows: Any) -> Any:
+    """The largest value of each of `rows`, which are as wide as `ones`."""
+    top = full(ROWS, 1, -math.inf)
+    for at in range(0, len(ones), LANES):
+        scores = row_scores(x, ones, rows, at)
+        top = where(scores > top, scores, top)
+    return row_maxima(top)
+
+
 @Kernel
 def _softmax(task: int, tasks: int, x: Floats, ones: Floats, floor: float, y: Floats) -> None:
     width = len(ones)
     start, stop = share(task, tasks, len(x) // width)
     for i in range(start, stop, ROWS):
         rows = spaced(i, stop, width, ROWS)
-        top, total = full(ROWS, 1, -math.inf), full(ROWS, 1, 0.0)
-        for at in range(0, width, LANES):
-            scores = row_scores(x, ones, rows, at)
-            top = where(scores > top, scores, top)
-        top = row_maxima(top)
+        top, total = top_scores(x, ones, rows), full(ROWS, 1, 0.0)
         for at in range(0, width, LANES):
             e = exp_below(row_scores(x, ones, rows, at), top, floor)
             store(y, rows, at, width - at, e)

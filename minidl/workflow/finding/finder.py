@@ -59,7 +59,7 @@ class Finder:
             return None
         with suppress(KeyError, TypeError, ValueError, OverflowError):
             sizes = Sizes(int(stored["frame_pixels"]), float(stored["object_width"]))
-            odds = float(stored["further_odds"])
+            odds = float(stored.get("further_odds", 1))
             if 0 < sizes.frame_pixels <= MAX_PIXELS and sizes.object_width > 0 and 0 < odds <= 1:
                 return cls(model, sizes, float(stored["threshold"]), odds)
         raise ValueError("This finder's settings are damaged. Train it again.")

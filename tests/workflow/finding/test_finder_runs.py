@@ -7,11 +7,30 @@ from PIL import Image
 
 from minidl import workflow
 from minidl.data import read_image
-from minidl.data.synthetic.pitches import HEIGHT, WIDTH, draw_frame, write_export
+from minidl.data.splits import SPLITS
+from minidl.data.synthetic.pitches import HEIGHT, WIDTH, draw_frame
 from minidl.workflow.commands.predict import open_model
 from tests.data.clips import write_clip
 
 NAME = "<b>ball"
+
+
+def write_export(folder, frames=(60, 30, 30), seed=0):
+    """Write that many train, validation and test frames, with the classes ball and player."""
+    root, rng = folder, np.random.default_rng(seed)
+    lines = ["names: [ball, player]"]
+    for split, key, count in zip(SPLITS, ("train", "val", "test"), frames, strict=True):
+        lines.append(f"{key}: {split}/images")
+        for part in ("images", "labels"):
+            (root / split / part).mkdir(parents=True, exist_ok=True)
+        for number in range(count):
+            pixels, boxes = draw_frame(rng)
+            Image.fromarray(pixels).save(root / split / "images" / f"{number}.jpg", quality=92)
+            starts, ends = boxes[:, :2] / (WIDTH, HEIGHT), boxes[:, 2:] / (WIDTH, HEIGHT)
+            rows = np.column_stack([np.arange(len(boxes)) > 0, (starts + ends) / 2, ends - starts])
+            np.savetxt(root / split / "labels" / f"{number}.txt", rows, "%g")
+    (root / "data.yaml").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return root
 
 
 def named_export(folder, frames, seed=0):
