@@ -74,7 +74,8 @@ class Scores:
         frames = [frame.above(threshold) for frame in self.frames]
         with_object = sum(len(frame.boxes) > 0 for frame in frames)
         first = sum(int(frame.hit[0] >= 0) for frame in frames if len(frame.hit))
-        objects, finds = (sum(len(frame[part]) for frame in frames) for part in (1, 0))
+        objects = sum(len(frame.boxes) for frame in frames)
+        finds = sum(len(frame.peaks) for frame in frames)
         hits = sum(int((frame.hit >= 0).sum()) for frame in frames)
         return {
             "frames": len(frames),
