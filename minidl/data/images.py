@@ -8,6 +8,7 @@ import numpy as np
 from minidl.data.decoding import MAX_PIXELS, deep_values, opened
 from minidl.data.intensity import check_range, to_bytes
 from minidl.fast.probe import kernels_work
+from minidl.fast.runtime.forking import PREPARING
 from minidl.support.arguments import one_of
 from minidl.support.files import PathLike
 
@@ -99,7 +100,8 @@ class Reader:
         how = self.mode, self.interpolation, self.aspect, orientation
         is_usual = how == ("RGB", "bilinear", "stretch", 1) and image.size != self.target
         if compiled and is_usual and kernels_work():
-            from minidl.fast.kernels.photo_resizing import resize_into
+            with PREPARING:
+                from minidl.fast.kernels.photo_resizing import resize_into
 
             if resize_into(out, image, *region[2:]):
                 return

@@ -34,7 +34,8 @@ def _run_a_kernel() -> None:
 
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         raise RuntimeError("NUMBA_DISABLE_JIT is set")
-    import_module("minidl.fast.substitution")
+    for name in ("substitution", "whole_step"):  # all that an engine imports, while forks wait
+        import_module(f"minidl.fast.{name}")
     from minidl.fast.kernels.channelwise import add
 
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
