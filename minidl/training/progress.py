@@ -21,9 +21,7 @@ class Progress:
     def __init__(self, title: str, steps: int | None, verbose: int | str) -> None:
         self.title, self.steps, self.done = title, steps, 0
         self.verbose = one_of("verbose", verbose, 0, 1, 2, "auto")
-        self._wants_bar = verbose in (1, "auto") and (
-            "ipykernel" in sys.modules or sys.stderr.isatty()
-        )
+        self._wants_bar = verbose in (1, "auto") and (sys.stderr.isatty() or _in_notebook())
         self._started = self._drawn = time.perf_counter()
         self._bar: Any = None
         self._cell: Any = None
@@ -68,6 +66,11 @@ class Progress:
         if self.verbose:
             seconds = time.perf_counter() - self._started
             terminal.say(f"{self.title} - {seconds:.1f}s - {_spelled(logs)}")
+
+
+def _in_notebook() -> bool:
+    """The first question is quick, but a plain script may import a notebook's kernel too."""
+    return "ipykernel" in sys.modules and terminal.console().is_jupyter
 
 
 def _new_bar() -> Any:

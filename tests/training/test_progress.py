@@ -2,6 +2,8 @@
 
 import io
 import re
+import sys
+from types import ModuleType
 
 import pytest
 
@@ -23,6 +25,7 @@ def terminal(monkeypatch, encoding):
 
 def test_away_from_a_terminal_each_epoch_is_one_plain_line(capsys, monkeypatch):
     monkeypatch.setattr(progress, "PATIENCE", -1)
+    monkeypatch.setitem(sys.modules, "ipykernel", ModuleType("ipykernel"))  # but no notebook
     model = mlp(metrics=["accuracy"])
     model.fit(*blobs(), epochs=2)
     model.predict(blobs()[0])
