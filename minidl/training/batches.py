@@ -62,6 +62,7 @@ class Samples:
 
 
 def _rows(held: Any, which: Any) -> Any:
+    """`map_leaves` would do, but this runs at every step, where that is too slow."""
     if isinstance(held, list):
         return [_rows(one, which) for one in held]
     return None if held is None else held[which]

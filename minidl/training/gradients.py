@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from minidl.graph.values import values_of
 from minidl.layer import Array, Layer
 from minidl.support import seeding
 from minidl.training.batches import Batch
@@ -55,7 +56,7 @@ def gradients_of(
     purpose, weights = Purpose(training, scored=True, backward=True, watch=watch), model.weights
     if weights and (earlier := weights[0].on_applied) and earlier.was_applied():
         earlier()  # the weights were changed by hand, with no optimizer
-    before = [weight.value for weight in weights]
+    before = values_of(weights)
     with set_aside(weights):
         with seeding.moment(model.steps_trained):
             done = model.current_engine().run(batch.inputs, purpose, check=True)

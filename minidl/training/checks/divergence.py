@@ -28,14 +28,12 @@ class Watch:
             weight.grad.fill(0)
         model.unseen_data = True
         self._weights = engine.weights
-        self._at_start = self._values()
-
-    def _values(self) -> list[Array]:
-        return values_of(self._weights)
+        self._at_start = values_of(self._weights)
 
     def over(self, inputs: Sequence[Array]) -> Self:
         """A context for one step on these inputs. If it fails, the step does not count."""
-        self._inputs, self._before, self._steps = inputs, self._values(), self.model.steps_trained
+        self._inputs, self._steps = inputs, self.model.steps_trained
+        self._before = values_of(self._weights)
         return self
 
     def __enter__(self) -> None: ...
@@ -44,7 +42,7 @@ class Watch:
         if failure:
             self.model.steps_trained = self._steps
         else:
-            self.model.last_step = self._before, self._values()
+            self.model.last_step = self._before, values_of(self._weights)
 
     def check_loss(self, loss: float) -> None:
         if not math.isfinite(loss):
@@ -53,7 +51,7 @@ class Watch:
 
     def check_weights(self) -> None:
         """The last update of an epoch has no loss after it to show that it went wrong."""
-        values = self._values()
+        values = values_of(self._weights)
         changed = (now for now, then in zip(values, self._at_start, strict=True) if now is not then)
         if not all(np.isfinite(value).all() for value in changed):
             _stop(self.model, "A weight is not finite", values, [])
@@ -61,7 +59,7 @@ class Watch:
 
 def check_validation(model: Any, loss: float, inputs: Sequence[Array]) -> None:
     if not math.isfinite(loss):
-        _stop(model, f"The validation loss is {loss}", [w.value for w in model.weights], inputs)
+        _stop(model, f"The validation loss is {loss}", values_of(model.weights), inputs)
 
 
 def _stop(model: Any, what: str, values: Sequence[Array], inputs: Sequence[Array]) -> NoReturn:
